@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.20)
+project(priorshift LANGUAGES CXX)
+
+option(PRIORSHIFT_WERROR "Treat compiler warnings as errors" OFF)
+option(PRIORSHIFT_EMULATE_AVX512 "For tests: build the AVX-512 kernels from AVX2 instructions" OFF)
+option(PRIORSHIFT_MICROBENCHMARK "Build the kernel microbenchmark in place of the module" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "priorshift needs GCC or Clang: its kernels use their vector extensions")
+endif()
+
+include_directories(cpp)
+add_compile_options(-Wall -Wextra -fno-math-errno -fno-trapping-math
+                    $<$<BOOL:${PRIORSHIFT_WERROR}>:-Werror>)
+
+# Kernels are compiled once for each instruction set; simd/isa.cpp chooses at run time.
+set(instruction_sets baseline)
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" is_x86_64)
+if(is_x86_64)
+  list(APPEND instruction_sets avx2 avx512)
+  set(avx2_flags -mavx2 -mfma)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # GCC 12 warns about its own AVX-512 header.
+    list(APPEND avx512_flags -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
+  if(PRIORSHIFT_EMULATE_AVX512)
+    add_compile_definitions(PRIORSHIFT_EMULATE_AVX512)
+    set(avx512_flags ${avx2_flags} -DPRIORSHIFT_PORTABLE_VECTORS -Wno-psabi -O1)
+  endif()
+endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "cpp/(kernels|bindings)/[^/]*$")
+
+find_package(Threads REQUIRED)
+add_library(core STATIC ${core_sources})
+target_link_libraries(core PUBLIC Threads::Threads)
+foreach(isa IN LISTS instruction_sets)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(kernels_${isa} PRIVATE PRIORSHIFT_ISA=${isa})
+  target_compile_options(kernels_${isa} PRIVATE -ffp-contract=fast ${${isa}_flags})
+  target_sources(core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endforeach()
+
+if(PRIORSHIFT_MICROBENCHMARK)
+  add_subdirectory(bench/kernels)
+  return()
+endif()
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE core)
+install(TARGETS _core DESTINATION priorshift)

@@ -1,0 +1,120 @@
+// The calls that take a batch of bags: check shapes, release the GIL, call.
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "bindings/bindings.hpp"
+#include "estimators/estimator.hpp"
+
+namespace priorshift {
+namespace {
+
+using namespace pybind11::literals;
+using Integers = std::optional<Array<std::int64_t>>;
+using Weights = std::optional<Array<double>>;
+
+Rows as_rows(const py::array& rows) {
+  const bool is_float32 = rows.dtype().equal(py::dtype::of<float>());
+  require(is_float32 || rows.dtype().equal(py::dtype::of<double>()), "expected float32 or float64");
+  require(rows.ndim() == 2 && rows.shape(1) > 0 && rows.shape(1) <= INT_MAX / kTileRows,
+          "expected a matrix with columns");
+  return {static_cast<const char*>(rows.data()),
+          std::size_t(rows.shape(0)),
+          int(rows.shape(1)),
+          rows.strides(0),
+          rows.strides(1),
+          is_float32};
+}
+
+// A checked Batch, which borrows the arrays. Without offsets, all positions form one bag.
+class BorrowedBatch : public Batch {
+ public:
+  BorrowedBatch(const py::array& matrix, const Integers& cuts, const Integers& picks,
+                const Weights& row_weights)
+      : Batch{as_rows(matrix), whole_, 1, picks ? picks->data() : nullptr,
+              row_weights ? row_weights->data() : nullptr},
+        whole_{0, picks ? picks->size() : matrix.shape(0)} {
+    require(!row_weights || row_weights->size() == matrix.shape(0), "expected one weight a row");
+    if (cuts) {
+      require(cuts->size() > 0, "offsets must start with zero");
+      offsets = cuts->data();
+      n_bags = cuts->size() - 1;
+    }
+    const std::int64_t* end = offsets + n_bags + 1;
+    require(offsets[0] == 0 && end[-1] == whole_[1] &&
+                std::adjacent_find(offsets, end, std::greater_equal<>()) == end,
+            "offsets must rise from zero to the number of items, with no empty bag");
+  }
+  BorrowedBatch(const BorrowedBatch&) = delete;
+
+ private:
+  std::int64_t whole_[2];
+};
+
+Array<double> matrix_of(std::size_t n_rows, int n_cols) {
+  return Array<double>({py::ssize_t(n_rows), py::ssize_t(n_cols)});
+}
+
+// Returns (shares, status), where status is None if every bag is fine.
+template <class Work>
+py::tuple answer(std::size_t n_bags, int n_classes, Work work) {
+  Array<double> shares = matrix_of(n_bags, n_classes);
+  std::vector<Status> status(n_bags);
+  const Answers answers{shares.mutable_data(), status.data()};
+  without_gil([&](const Context& context) { work(context, answers); });
+  if (std::all_of(status.begin(), status.end(), [](Status s) { return s == Status::ok; })) {
+    return py::make_tuple(shares, py::none());
+  }
+  const auto* codes = reinterpret_cast<const std::uint8_t*>(status.data());
+  return py::make_tuple(shares, Array<std::uint8_t>(n_bags, codes));
+}
+
+Array<double> transform(const Steps& steps, const py::array& rows) {
+  const BorrowedBatch batch(rows, {}, {}, {});
+  const Items items(batch, steps, Context{});
+  Array<double> result = matrix_of(items.n_positions(), items.width());
+  double* out = result.mutable_data();
+  without_gil([&](const Context& context) { items.copy_to(out, context); });
+  return result;
+}
+
+Array<double> pool(const Steps& steps, const Pooling& pooling, const py::array& rows,
+                   const Integers& offsets, const Integers& indices, const Weights& weights) {
+  const BorrowedBatch batch(rows, offsets, indices, weights);
+  Array<double> result = matrix_of(batch.n_bags, pooling.n_features);
+  double* out = result.mutable_data();
+  without_gil([&](const Context& context) {
+    pool_bags(Items(batch, steps, context), pooling, context, out);
+  });
+  return result;
+}
+
+py::tuple solve(const Solver& solver, const Array<double>& features) {
+  require(features.ndim() == 2 && features.shape(1) == solver.n_features,
+          "the features do not suit the solver");
+  const std::size_t n_bags = features.shape(0);
+  const double* values = features.data();
+  return answer(n_bags, solver.n_classes, [&](const Context& context, Answers answers) {
+    solve_all(solver, values, n_bags, context, answers);
+  });
+}
+
+py::tuple estimate(const Estimator& estimator, const py::array& rows, const Integers& offsets,
+                   const Integers& indices, const Weights& weights) {
+  const BorrowedBatch batch(rows, offsets, indices, weights);
+  return answer(batch.n_bags, estimator.n_classes, [&](const Context& context, Answers answers) {
+    estimator.estimate(batch, context, answers);
+  });
+}
+
+}  // namespace
+
+void bind_batches(py::module_& module) {
+  py::register_exception<InvalidRow>(module, "InvalidRow", PyExc_ValueError);
+  module.def("transform", transform, "steps"_a, "rows"_a);
+  module.def("pool", pool, "steps"_a, "pooling"_a, "rows"_a, "offsets"_a, "indices"_a, "weights"_a);
+  module.def("solve", solve, "solver"_a, "features"_a);
+  module.def("estimate", estimate, "estimator"_a, "rows"_a, "offsets"_a, "indices"_a, "weights"_a);
+}
+
+}  // namespace priorshift

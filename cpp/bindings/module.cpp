@@ -1,0 +1,8 @@
+#include "bindings/bindings.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "priorshift's compiled core. Private: only priorshift.backend imports it.";
+  priorshift::bind_runtime(module);
+  priorshift::bind_parts(module);
+  priorshift::bind_batches(module);
+}

@@ -1,0 +1,171 @@
+#include "kernels/mixture.hpp"
+
+#include "simd/math.hpp"
+
+namespace priorshift {
+namespace {
+
+// Rows go kVectors vectors at a time, so that as many independent sums hide the adder's latency.
+constexpr int kVectors = kLanes == 4 ? 8 : 4;
+constexpr int kStride = kVectors * kLanes;
+static_assert(kPanelStride % kStride == 0 && kTileRows % kPanelStride == 0);
+
+PRIORSHIFT_INLINE int whole_strides(int n_rows) {
+  return (n_rows + kStride - 1) / kStride * kStride;
+}
+
+template <class T>
+void mix(Panel<const T> panel, const double* p, double* u) {
+  for (int r = 0; r < panel.n_rows; r += kStride) {
+    Doubles sums[kVectors] = {};
+    const T* column = panel.values + r;
+    for (int j = 0; j < panel.n_classes; ++j, column += kTileRows) {
+      PRIORSHIFT_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[v] += p[j] * load_widened(column + v * kLanes);
+    }
+    PRIORSHIFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(u + r + v * kLanes, sums[v]);
+  }
+}
+
+template <int kCols, class T>
+PRIORSHIFT_INLINE void project_columns(const T* columns, int n_rows, const double* r,
+                                       double* sums) {
+  Doubles totals[kCols] = {};
+  for (int i = 0; i < n_rows; i += kLanes) {
+    const Doubles factor = load(r + i);
+    PRIORSHIFT_UNROLL
+    for (int c = 0; c < kCols; ++c) totals[c] += factor * load_widened(columns + c * kTileRows + i);
+  }
+  PRIORSHIFT_UNROLL
+  for (int c = 0; c < kCols; ++c) sums[c] += sum_of(totals[c]);
+}
+
+template <class T>
+void add_projection(Panel<const T> panel, const double* r, double* sums) {
+  int j = 0;
+  const auto column = [&] { return panel.values + std::size_t(j) * kTileRows; };
+  for (; j + 8 <= panel.n_classes; j += 8) project_columns<8>(column(), panel.n_rows, r, sums + j);
+  for (; j + 2 <= panel.n_classes; j += 2) project_columns<2>(column(), panel.n_rows, r, sums + j);
+  if (j < panel.n_classes) project_columns<1>(column(), panel.n_rows, r, sums + j);
+}
+
+// Adds B'B to the lower triangle of `gram`, where B is the active columns of A, each row times its
+// factor. The register tile is 3 x 3 dot products.
+template <class T>
+void add_scaled_gram(Panel<const T> panel, const double* factors, ActiveClasses active,
+                     double* gram) {
+  constexpr int kSide = 3;
+  const int n = active.count, n_rows = panel.n_rows;
+  double* const scaled = active.scratch;
+  for (int a = 0; a < n + kSide - 1; ++a) {
+    const T* column = panel.values + std::size_t(active.classes[min(a, n - 1)]) * kTileRows;
+    for (int r = 0; r < n_rows; r += kLanes) {
+      store(scaled + a * kTileRows + r, load(factors + r) * load_widened(column + r));
+    }
+  }
+  for (int a = 0; a < n; a += kSide) {
+    for (int b = 0; b <= a; b += kSide) {
+      Doubles sums[kSide][kSide] = {};
+      for (int r = 0; r < n_rows; r += kLanes) {
+        PRIORSHIFT_UNROLL
+        for (int i = 0; i < kSide; ++i) {
+          PRIORSHIFT_UNROLL
+          for (int k = 0; k < kSide; ++k) {
+            sums[i][k] +=
+                load(scaled + (a + i) * kTileRows + r) * load(scaled + (b + k) * kTileRows + r);
+          }
+        }
+      }
+      PRIORSHIFT_UNROLL
+      for (int i = 0; i < kSide; ++i) {
+        PRIORSHIFT_UNROLL
+        for (int k = 0; k < kSide; ++k) {
+          if (a + i < n && b + k <= a + i) gram[(a + i) * n + b + k] += sum_of(sums[i][k]);
+        }
+      }
+    }
+  }
+}
+
+void add_gram(Panel<const double> panel, const double* c, ActiveClasses active, double* gram) {
+  alignas(64) double factors[kTileRows];
+  for (int r = 0; r < panel.n_rows; r += kLanes) store(factors + r, sqrt(load(c + r)));
+  add_scaled_gram(panel, factors, active, gram);
+}
+
+template <class T>
+void pack(const Tile& likelihoods, T* panel) {
+  const int n_rows = likelihoods.n_rows, end = whole_strides(n_rows);
+  for (int j = 0; j < likelihoods.n_cols; ++j, panel += kTileRows) {
+    const double* column = likelihoods.column(j);
+    int r = 0;
+    for (; r < n_rows; r += kLanes) {
+      store_narrowed(panel + r, max(load(column + r), splat(kLeastLikelihood)));
+    }
+    for (; r < end; r += kLanes) store_narrowed(panel + r, splat(1.0));
+  }
+}
+
+template <class T>
+void add_ratios(Panel<const T> panel, const double* weights, const double* p, double* sums) {
+  alignas(64) double u[kTileRows];
+  mix(panel, p, u);
+  Doubles log_likelihood{};
+  for (int r = 0; r < panel.n_rows; r += kLanes) {
+    const Doubles mixture = load(u + r), weight = load(weights + r);
+    log_likelihood += weight * log(mixture);
+    store(u + r, weight / mixture);
+  }
+  add_projection(panel, u, sums);
+  sums[panel.n_classes] += sum_of(log_likelihood);
+}
+
+template <class T>
+void add_information(Panel<const T> panel, const double* weights, const double* p,
+                     ActiveClasses active, double* information) {
+  alignas(64) double factors[kTileRows];
+  mix(panel, p, factors);
+  for (int r = 0; r < panel.n_rows; r += kLanes) {
+    store(factors + r, sqrt(load(weights + r)) / load(factors + r));
+  }
+  add_scaled_gram(panel, factors, active, information);
+}
+
+template <class T>
+void pack_poles(const Tile& likelihoods, T* poles) {
+  const double *first = likelihoods.column(0), *second = likelihoods.column(1);
+  for (int r = 0, n_rows = likelihoods.n_rows; r < n_rows; r += kLanes) {
+    const Doubles l0 = load(first + r), l1 = load(second + r);
+    // Equal likelihoods put the pole at infinity, where the item rightly adds nothing.
+    store_narrowed(poles + r, max(min(l0, l1), splat(kLeastLikelihood)) / (l1 - l0));
+  }
+}
+
+template <class T>
+void add_pole_sums(const T* poles, const double* weights, int n_rows, double a, double* sums) {
+  Doubles first{}, second{};
+  for (int r = 0; r < n_rows; r += kLanes) {
+    const Doubles outside = load_widened(poles + r);
+    const Doubles inverse = 1.0 / (outside + (outside > 0.0 ? splat(a) : splat(a - 1)));
+    const Doubles weighted = load(weights + r) * inverse;
+    first += weighted;
+    second += weighted * inverse;
+  }
+  sums[0] += sum_of(first);
+  sums[1] += sum_of(second);
+}
+
+template <class T>
+constexpr LikelihoodKernels<T> kLikelihoodKernels{pack<T>, add_ratios<T>, add_information<T>,
+                                                  pack_poles<T>, add_pole_sums<T>};
+
+}  // namespace
+
+const MixtureKernels& compiled(For<MixtureKernels, kIsa>) {
+  static constexpr MixtureKernels table{mix<double>, add_projection<double>, add_gram,
+                                        kLikelihoodKernels<float>, kLikelihoodKernels<double>};
+  return table;
+}
+
+}  // namespace priorshift

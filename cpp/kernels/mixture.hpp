@@ -1,0 +1,64 @@
+// The linear algebra of a mixture u = A p, where A has a row for each item or bin and a column for
+// each class, and the likelihood passes that are built from it.
+//
+// A is stored as panels: (n_classes, kTileRows) blocks, each laid out as a tile is. Every kernel
+// takes one panel, of which n_rows are real. It works on whole strides of kPanelStride rows, so the
+// rest of the last stride must be finite, with weight zero.
+#pragma once
+
+#include "kernels/tile.hpp"
+#include "simd/isa.hpp"
+
+namespace priorshift {
+
+constexpr int kPanelStride = 32;
+
+// Keeps every mixture positive, and float32 copies normal. Rows are scaled to about one.
+constexpr double kLeastLikelihood = 1e-30;
+
+template <class T>
+struct Panel {
+  T* values;
+  int n_rows;
+  int n_classes;
+};
+
+// The classes that a Hessian is wanted for, and scratch for (count + 3) * kTileRows values.
+struct ActiveClasses {
+  const int* classes;
+  int count;
+  double* scratch;
+};
+
+// Likelihoods are stored as T and computed with in float64.
+template <class T>
+struct LikelihoodKernels {
+  void (*pack)(const Tile& likelihoods, T* panel);
+  // Adds the sum of w * A[., j] / u to sums[j], and the sum of w * log(u) to sums[n_classes].
+  void (*add_ratios)(Panel<const T> panel, const double* weights, const double* p, double* sums);
+  // Adds the sum of w * A[., j] * A[., k] / u^2 to the lower triangle of a (count, count) matrix.
+  void (*add_information)(Panel<const T> panel, const double* weights, const double* p,
+                          ActiveClasses active, double* information);
+
+  // With two classes, an item's likelihood is proportional to |a - pole|, a being the second
+  // class's share. One number stands for the item: how far its pole lies outside [0, 1], positive
+  // below 0 and negative above 1. Float32 keeps that to full relative precision at both ends.
+  void (*pack_poles)(const Tile& likelihoods, T* poles);
+  // Adds the weighted sums of 1 / (a - pole) and of its square to sums[0] and sums[1].
+  void (*add_pole_sums)(const T* poles, const double* weights, int n_rows, double a, double* sums);
+};
+
+struct MixtureKernels {
+  // Overwrites u with A p.
+  void (*mix)(Panel<const double> panel, const double* p, double* u);
+  // Adds A' r to sums.
+  void (*add_projection)(Panel<const double> panel, const double* r, double* sums);
+  // Adds A' diag(c) A, for c >= 0, to the lower triangle of a (count, count) matrix.
+  void (*add_gram)(Panel<const double> panel, const double* c, ActiveClasses active, double* gram);
+
+  LikelihoodKernels<float> float32;
+  LikelihoodKernels<double> float64;
+};
+PRIORSHIFT_COMPILED_PER_ISA(MixtureKernels);
+
+}  // namespace priorshift

@@ -1,0 +1,160 @@
+#include "kernels/scores.hpp"
+
+#include "simd/math.hpp"
+
+namespace priorshift {
+namespace {
+
+// Exponents are kept within this, so that squares and products of the results stay normal numbers.
+constexpr double kLargestExponent = 200;
+
+template <class Function>
+PRIORSHIFT_INLINE void map_column(Tile tile, int c, Function function) {
+  double* column = tile.column(c);
+  for (int r = 0; r < tile.n_rows; r += kLanes) {
+    store(column + r, function(load(column + r), r));
+  }
+}
+
+template <class Function>
+PRIORSHIFT_INLINE void map_entries(Tile tile, Function function) {
+  for (int c = 0; c < tile.n_cols; ++c) map_column(tile, c, function);
+}
+
+// Combines the entries of each row into `result`. Columns are the outer loop, as everywhere here,
+// because then consecutive operations do not wait for each other.
+template <class Combine>
+PRIORSHIFT_INLINE void reduce_rows(Tile tile, double* result, Combine combine) {
+  for (int r = 0; r < tile.n_rows; r += kLanes) store(result + r, load(tile.values + r));
+  for (int c = 1; c < tile.n_cols; ++c) {
+    for (int r = 0; r < tile.n_rows; r += kLanes) {
+      store(result + r, combine(load(result + r), load(tile.column(c) + r)));
+    }
+  }
+}
+
+void sum_rows(Tile tile, double* sums) {
+  reduce_rows(tile, sums, [](Doubles a, Doubles b) { return a + b; });
+}
+
+void max_rows(Tile tile, double* maxima) {
+  reduce_rows(tile, maxima, [](Doubles a, Doubles b) { return max(a, b); });
+}
+
+void normalize_rows(Tile tile) {
+  alignas(64) double scale[kTileRows];
+  sum_rows(tile, scale);
+  for (int r = 0; r < tile.n_rows; r += kLanes) store(scale + r, 1.0 / load(scale + r));
+  map_entries(tile, [&](Doubles x, int r) { return x * load(scale + r); });
+}
+
+template <int kCols>
+bool are_exact_probabilities(Tile tile) {
+  const int n_cols = kCols ? kCols : tile.n_cols;
+  Doubles lowest{}, low_sum = splat(1.0), high_sum = splat(1.0);
+  for (int r = 0; r < tile.n_rows; r += kLanes) {
+    Doubles sum = load(tile.values + r), low = sum;
+    for (int c = 1; c < n_cols; ++c) {
+      const Doubles x = load(tile.column(c) + r);
+      sum += x;
+      low = min(low, x);
+    }
+    lowest = min(lowest, low);
+    low_sum = min(low_sum, sum);
+    high_sum = max(high_sum, sum);
+  }
+  return min_of(lowest) >= 0 && max_of(max(high_sum - 1.0, 1.0 - low_sum)) <= kProbabilitySlack;
+}
+
+int probabilities(const Tile& tile, double tolerance) {
+  if (tile.n_cols == 2 ? are_exact_probabilities<2>(tile) : are_exact_probabilities<0>(tile)) {
+    return kAllValid;
+  }
+  alignas(64) double sums[kTileRows], lowest[kTileRows];
+  sum_rows(tile, sums);
+  reduce_rows(tile, lowest, [](Doubles a, Doubles b) { return min(a, b); });
+  for (int r = 0; r < tile.n_rows; ++r) {
+    if (lowest[r] < -kProbabilitySlack || __builtin_fabs(sums[r] - 1) > tolerance) return r;
+  }
+  // A row that already sums to one keeps its bits, or a score on a bin's edge could cross it.
+  map_entries(tile, [&](Doubles x, int r) {
+    const Doubles sum = load(sums + r);
+    return max(max(sum - 1.0, 1.0 - sum) > kProbabilitySlack ? x / sum : x, Doubles{});
+  });
+  return kAllValid;
+}
+
+void affine(const Tile& tile, const double* scale, const double* shift) {
+  for (int c = 0; c < tile.n_cols; ++c) {
+    map_column(tile, c, [a = scale[c], b = shift[c]](Doubles x, int) { return x * a + b; });
+  }
+}
+
+PRIORSHIFT_INLINE Doubles floored(Doubles x) { return max(x, splat(kProbabilityFloor)); }
+
+void centered_log(const Tile& tile) {
+  if (tile.n_cols == 2) {  // One logarithm serves both columns.
+    double* first = tile.column(0);
+    return map_column(tile, 1, [=](Doubles second, int r) {
+      const Doubles half_log_ratio = 0.5 * log(floored(second) / floored(load(first + r)));
+      store(first + r, -half_log_ratio);
+      return half_log_ratio;
+    });
+  }
+  alignas(64) double sums[kTileRows];
+  map_entries(tile, [](Doubles x, int) { return log(floored(x)); });
+  sum_rows(tile, sums);
+  const double share = 1.0 / tile.n_cols;
+  map_entries(tile, [&](Doubles x, int r) { return x - share * load(sums + r); });
+}
+
+void log_odds(const Tile& tile) {
+  map_entries(tile, [](Doubles x, int) { return log(floored(x) / floored(1.0 - x)); });
+}
+
+PRIORSHIFT_INLINE Doubles bounded_exp(Doubles x) {
+  return exp(min(max(x, splat(-kLargestExponent)), splat(kLargestExponent)));
+}
+
+void softmax(const Tile& tile) {
+  if (tile.n_cols == 2) {  // One exponential serves both columns.
+    double* first = tile.column(0);
+    map_column(tile, 1,
+               [=](Doubles second, int r) { return bounded_exp(second - load(first + r)); });
+    return map_column(tile, 1, [=](Doubles odds, int r) {
+      const Doubles share = 1.0 / (1.0 + odds);
+      store(first + r, share);
+      return odds * share;
+    });
+  }
+  alignas(64) double maxima[kTileRows];
+  max_rows(tile, maxima);
+  map_entries(tile, [&](Doubles x, int r) { return bounded_exp(x - load(maxima + r)); });
+  normalize_rows(tile);
+}
+
+void normalized_sigmoid(const Tile& tile) {
+  map_entries(tile, [](Doubles x, int) { return 1.0 / (1.0 + bounded_exp(-x)); });
+  normalize_rows(tile);
+}
+
+void argmax(const Tile& tile) {
+  alignas(64) double wanted[kTileRows];
+  max_rows(tile, wanted);
+  map_entries(tile, [&](Doubles x, int r) {
+    const Doubles maximum = load(wanted + r);
+    // Once a row has its winner it waits for NaN, which equals nothing.
+    store(wanted + r, x == maximum ? splat(__builtin_nan("")) : maximum);
+    return x == maximum ? splat(1.0) : Doubles{};
+  });
+}
+
+}  // namespace
+
+const ScoreKernels& compiled(For<ScoreKernels, kIsa>) {
+  static constexpr ScoreKernels table{probabilities,      affine, centered_log, log_odds, softmax,
+                                      normalized_sigmoid, argmax};
+  return table;
+}
+
+}  // namespace priorshift

@@ -1,0 +1,33 @@
+// Row-by-row arithmetic on scores. Every kernel rewrites its tile in place.
+#pragma once
+
+#include "kernels/tile.hpp"
+#include "simd/isa.hpp"
+
+namespace priorshift {
+
+// How far a probability may fall below zero, or a row's sum stray from one, by float32 rounding.
+constexpr double kProbabilitySlack = 1e-6;
+
+// The least probability whose logarithm is taken.
+constexpr double kProbabilityFloor = 1e-12;
+
+struct ScoreKernels {
+  // Returns the first row that has a negative entry or whose sum is further than `tolerance` from
+  // one, or kAllValid. Rows whose sum is off by more than the slack are divided by it.
+  int (*probabilities)(const Tile& tile, double tolerance);
+  // x * scale + shift, with one scale and one shift for each column.
+  void (*affine)(const Tile& tile, const double* scale, const double* shift);
+  // log(x) less its mean over the row.
+  void (*centered_log)(const Tile& tile);
+  // log(x / (1 - x)).
+  void (*log_odds)(const Tile& tile);
+  void (*softmax)(const Tile& tile);
+  // The sigmoid of each entry, divided by the row's sum of sigmoids.
+  void (*normalized_sigmoid)(const Tile& tile);
+  // One at the row's first maximum, and zero elsewhere.
+  void (*argmax)(const Tile& tile);
+};
+PRIORSHIFT_COMPILED_PER_ISA(ScoreKernels);
+
+}  // namespace priorshift

@@ -1,0 +1,28 @@
+// The unit that every kernel works on: a few items, in float64, one column after another.
+#pragma once
+
+#include <cstddef>
+
+namespace priorshift {
+
+// A multiple of every kernel's stride. A tile of 26 columns fits the L1 cache, and columns that
+// are not a power of two apart spread over its sets.
+constexpr int kTileRows = 96;
+
+// Vectors run down the columns, so no kernel cares whether the column count suits the vector
+// width. Rows from n_rows to the end of the last vector repeat a real row, with weight zero.
+struct Tile {
+  double* values;         // (n_cols, kTileRows)
+  const double* weights;  // (kTileRows,)
+  int n_rows;
+  int n_cols;
+
+  __attribute__((always_inline)) double* column(int c) const {
+    return values + std::size_t(c) * kTileRows;
+  }
+};
+
+// What a validating kernel returns in place of the position of the first invalid row.
+constexpr int kAllValid = -1;
+
+}  // namespace priorshift

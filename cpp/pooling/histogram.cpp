@@ -1,0 +1,90 @@
+// Histograms of every kind, as shares of items in intervals.
+//
+// Each value is binned once, on the union of its column's interval ends. Histograms at several
+// resolutions, cumulative ones and counts above thresholds are then differences of running sums.
+#include "kernels/histogram.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "items/sorted_edges.hpp"
+#include "pooling/pooling.hpp"
+
+namespace priorshift {
+namespace {
+
+struct Column {
+  int column;
+  SortedEdges edges;
+  int first_sum;  // a zero to start the running sum from, then the counts
+};
+
+struct Span {
+  int low, high;  // positions among the running sums
+};
+
+class Intervals final : public Pooling {
+ public:
+  Intervals(int width, int n_counts, std::vector<Column> columns, std::vector<Span> spans)
+      : Pooling(width, n_counts, length(spans), 1.5 * length(columns)),
+        columns_(std::move(columns)),
+        spans_(std::move(spans)) {}
+
+  void add(const Tile& tile, double* sums, void*) const override {
+    const auto count = kernels<HistogramKernels>().count;
+    for (const Column& c : columns_) count(c.edges.view(), tile, c.column, sums + c.first_sum + 1);
+  }
+
+  void finish(double* sums, double total_weight, double* features) const override {
+    for (const Column& c : columns_) {
+      double running = 0, *counts = sums + c.first_sum + 1;
+      for (int k = 0, last = c.edges.size(); k <= last; ++k) counts[k] = running += counts[k];
+    }
+    const double share = 1 / total_weight;
+    for (const Span& span : spans_) *features++ = (sums[span.high] - sums[span.low]) * share;
+  }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace
+
+PoolingPtr make_intervals(int n_cols, const std::vector<int>& columns, const Vector& lows,
+                          const Vector& highs) {
+  require(n_cols > 0 && lows.size() == columns.size() && highs.size() == columns.size(),
+          "every interval needs a column and two ends");
+  std::vector<Vector> ends(n_cols);
+  for (int k = 0; k < length(columns); ++k) {
+    require(columns[k] >= 0 && columns[k] < n_cols && lows[k] <= highs[k], "an invalid interval");
+    for (double end : {lows[k], highs[k]}) {
+      if (std::isfinite(end)) ends[columns[k]].push_back(end);
+    }
+  }
+
+  std::vector<Column> used;
+  std::vector<int> place(n_cols, -1);
+  int n_sums = 0;
+  for (int c : columns) {
+    if (place[c] >= 0) continue;
+    std::sort(ends[c].begin(), ends[c].end());
+    ends[c].erase(std::unique(ends[c].begin(), ends[c].end()), ends[c].end());
+    place[c] = length(used);
+    used.push_back({c, SortedEdges(std::move(ends[c])), n_sums});
+    n_sums += used.back().edges.size() + 2;
+  }
+
+  std::vector<Span> spans;
+  for (int k = 0; k < length(columns); ++k) {
+    const Column& c = used[place[columns[k]]];
+    const auto below = [&](double end) {
+      return c.first_sum + c.edges.rank(end) + (end == INFINITY);
+    };
+    spans.push_back({below(lows[k]), below(highs[k])});
+  }
+  return std::make_shared<Intervals>(n_cols, n_sums, std::move(used), std::move(spans));
+}
+
+}  // namespace priorshift

@@ -1,0 +1,42 @@
+// A matrix with one column for each class, stored as the mixture kernels read it.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "kernels/mixture.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/parallel.hpp"
+
+namespace priorshift {
+
+template <class T>
+class Panels {
+ public:
+  // Leaves the values uninitialised.
+  void resize(std::size_t n_rows, int n_classes) {
+    n_rows_ = n_rows;
+    n_classes_ = n_classes;
+    values_.reserve(count() * kTileRows * n_classes);
+  }
+
+  std::size_t count() const { return ceil_div(n_rows_, kTileRows); }
+  T* data(std::size_t panel) const { return values_.data() + panel * kTileRows * n_classes_; }
+
+  Panel<const T> operator[](std::size_t panel) const {
+    const std::size_t rows = std::min<std::size_t>(kTileRows, n_rows_ - panel * kTileRows);
+    return {data(panel), int(rows), n_classes_};
+  }
+
+ private:
+  Buffer<T> values_;
+  std::size_t n_rows_ = 0;
+  int n_classes_ = 0;
+};
+
+inline ActiveClasses active_classes(const std::vector<int>& classes, Buffer<double>& scratch) {
+  return {classes.data(), int(classes.size()), scratch.reserve((classes.size() + 3) * kTileRows)};
+}
+
+}  // namespace priorshift

@@ -1,0 +1,169 @@
+// Divergence matching with any number of classes.
+//
+// A smooth, convex loss is minimised directly. A loss with kinks starts from the minimum of its
+// square, and is then smoothed less and less, each answer starting the next search.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "solvers/divergence.hpp"
+#include "solvers/panels.hpp"
+#include "solvers/simplex.hpp"
+#include "solvers/simplex_newton.hpp"
+
+namespace priorshift {
+namespace {
+
+constexpr double kFirstSmoothing = 1e-2, kSmoothingRatio = 0.1;
+
+class SimplexDivergence final : public Solver {
+ public:
+  SimplexDivergence(Matrix matrix, std::vector<int> blocks, Divergence loss, Matrix penalty)
+      : Solver(matrix.n_rows, matrix.n_cols, 2000 + (10.0 + matrix.n_cols) * matrix.values.size()),
+        matrix_(std::move(matrix)),
+        blocks_(std::move(blocks)),
+        loss_(loss),
+        penalty_(std::move(penalty)) {
+    panels_.resize(n_features, n_classes);
+    std::fill_n(panels_.data(0), panels_.count() * kTileRows * n_classes, 0.0);
+    for (int i = 0; i < n_features; ++i) {
+      double* row = panels_.data(i / kTileRows) + i % kTileRows;
+      for (int j = 0; j < n_classes; ++j) row[j * kTileRows] = matrix_[i][j];
+    }
+  }
+
+  std::unique_ptr<Worker> worker() const override { return std::make_unique<Work>(*this); }
+
+ private:
+  class Work final : public Worker, Objective {
+   public:
+    explicit Work(const SimplexDivergence& solver)
+        : solver_(solver),
+          n_(solver.n_classes),
+          n_blocks_(length(solver.blocks_) - 1),
+          newton_(n_, solver.penalty_),
+          bins_(int(solver.panels_.count()) * kTileRows),
+          roots_(n_blocks_),
+          block_gradient_(n_) {}
+
+    Status solve(const double* q, double* p) override {
+      std::copy_n(q, solver_.n_features, bins_.target.begin());
+      make_uniform(p, n_);
+      const Divergence loss = solver_.loss_;
+      if (has_no_mass(loss, q, solver_.n_features)) return Status::not_identifiable;
+      const bool is_root =
+          loss == Divergence::hellinger && (n_blocks_ > 1 || !solver_.penalty_.empty());
+      takes_roots_ = false;
+      loss_ = loss == Divergence::l1 ? BinLoss::squared : bin_loss(loss);
+      if (!is_root && loss != Divergence::l1) return newton_.minimize(*this, p);
+
+      const Status start = newton_.minimize(*this, p, is_root ? 1e-7 : SimplexNewton::kExact);
+      takes_roots_ = is_root;
+      loss_ = bin_loss(loss);
+      // Beside a kink's steep walls every other direction looks flat, so only the start can tell.
+      if (minimize_with_kinks(p) == Status::not_converged) return Status::not_converged;
+      return start == Status::not_identifiable ? start : Status::ok;
+    }
+
+   private:
+    Status minimize_with_kinks(double* p) {
+      smoothing_ = kFirstSmoothing;
+      while (smoothing_ > 2 * kFinalSmoothing && !is_clear_of_kinks()) {
+        newton_.minimize(*this, p, 1e-3 * smoothing_);
+        smoothing_ *= kSmoothingRatio;
+      }
+      smoothing_ = kFinalSmoothing;
+      return newton_.minimize(*this, p);
+    }
+
+    bool is_clear_of_kinks() const {
+      return takes_roots_ && *std::min_element(roots_.begin(), roots_.end()) > 20 * smoothing_;
+    }
+
+    double evaluate(const double* p, double* gradient) override {
+      const MixtureKernels& mixture = kernels<MixtureKernels>();
+      const Panels<double>& panels = solver_.panels_;
+      for (std::size_t t = 0; t < panels.count(); ++t) {
+        mixture.mix(panels[t], p, &bins_.mixture[t * kTileRows]);
+      }
+      bins_.differentiate(loss_, smoothing_, 0, solver_.n_features);
+
+      // The chain rule through each block's root, and the mean over blocks, scale the derivatives.
+      double total = 0;
+      for (int b = 0; b < n_blocks_; ++b) {
+        const int start = solver_.blocks_[b], end = solver_.blocks_[b + 1];
+        const double sum = std::accumulate(&bins_.value[start], &bins_.value[end], 0.0);
+        roots_[b] = std::sqrt(std::max(0.0, sum) + (takes_roots_ ? smoothing_ * smoothing_ : 0));
+        total += takes_roots_ ? roots_[b] : sum;
+        const double scale = (takes_roots_ ? 0.5 / roots_[b] : 1) / n_blocks_;
+        for (int i = start; i < end; ++i) {
+          bins_.slope[i] *= scale;
+          bins_.curvature[i] *= scale;
+        }
+      }
+      std::fill_n(gradient, n_, 0.0);
+      for (std::size_t t = 0; t < panels.count(); ++t) {
+        mixture.add_projection(panels[t], &bins_.slope[t * kTileRows], gradient);
+      }
+      return total / n_blocks_;
+    }
+
+    void hessian(const double*, const std::vector<int>& classes, bool convex,
+                 double* lower) override {
+      const Panels<double>& panels = solver_.panels_;
+      const ActiveClasses active = active_classes(classes, scratch_);
+      std::fill_n(lower, active.count * active.count, 0.0);
+      for (std::size_t t = 0; t < panels.count(); ++t) {
+        kernels<MixtureKernels>().add_gram(panels[t], &bins_.curvature[t * kTileRows], active,
+                                           lower);
+      }
+      if (takes_roots_ && !convex) subtract_bending_of_roots(classes, lower);
+    }
+
+    // A root r has the Hessian H / 2r - g g' / r, where g is its own gradient.
+    void subtract_bending_of_roots(const std::vector<int>& classes, double* lower) {
+      const int count = length(classes);
+      double* g = block_gradient_.data();
+      for (int b = 0; b < n_blocks_; ++b) {
+        std::fill_n(g, n_, 0.0);
+        for (int i = solver_.blocks_[b]; i < solver_.blocks_[b + 1]; ++i) {
+          const double slope = bins_.slope[i], *row = solver_.matrix_[i];
+          for (int j = 0; j < n_; ++j) g[j] += slope * row[j];
+        }
+        for (int a = 0; a < count; ++a) g[a] = g[classes[a]];
+        for (int a = 0; a < count; ++a) {
+          const double scaled = g[a] * n_blocks_ / roots_[b];
+          for (int k = 0; k <= a; ++k) lower[a * count + k] -= scaled * g[k];
+        }
+      }
+    }
+
+    const SimplexDivergence& solver_;
+    const int n_, n_blocks_;
+    SimplexNewton newton_;
+    Bins bins_;
+    Vector roots_, block_gradient_;
+    Buffer<double> scratch_;
+
+    // The loss of the current stage.
+    BinLoss loss_ = BinLoss::squared;
+    bool takes_roots_ = false;
+    double smoothing_ = 0;
+  };
+
+  Matrix matrix_;
+  Panels<double> panels_;
+  std::vector<int> blocks_;
+  Divergence loss_;
+  Matrix penalty_;
+};
+
+}  // namespace
+
+SolverPtr make_simplex_divergence(Matrix matrix, std::vector<int> blocks, Divergence loss,
+                                  Matrix penalty) {
+  return std::make_shared<SimplexDivergence>(std::move(matrix), std::move(blocks), loss,
+                                             std::move(penalty));
+}
+
+}  // namespace priorshift

@@ -1,0 +1,1 @@
+"""Runs batches of bags through the parts that a fitted method is made of."""

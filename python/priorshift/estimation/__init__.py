@@ -1,0 +1,1 @@
+"""What methods are composed from: calibrators, representations and losses."""

@@ -1,0 +1,155 @@
+"""Matching with a user's own representation or loss, which run in Python on whole batches."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from priorshift._typing import Floats, Integers
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, Solution, Status
+from priorshift.estimation.calibration import as_probabilities
+from priorshift.estimation.projected_gradient import minimize_on_simplex
+from priorshift.estimation.representations import Encoding
+from priorshift.inputs.errors import RowError
+from priorshift.inputs.sources import Audit
+from priorshift.inputs.tables import as_numbers
+
+
+@parts.record
+class ItemFeatures:
+    """A user's representation, fitted, after the steps that give it probabilities."""
+
+    steps: parts.Steps
+    representation: Any
+
+    @staticmethod
+    def fit(representation: Any, audit: Audit) -> tuple["ItemFeatures", Encoding]:
+        if not (hasattr(representation, "transform") or callable(representation)):
+            raise TypeError(
+                "representation must be one of priorshift.representations, a function of the "
+                f"scores, or an object with transform(scores); got {representation!r}."
+            )
+        audit = as_probabilities(audit)
+        representation = deepcopy(representation)
+        if hasattr(representation, "fit"):
+            representation.fit(audit.values.copy(), audit.labels.codes.copy())
+        fitted = ItemFeatures(audit.steps, representation)
+        features = Audit(audit.labels, fitted._apply(audit.values.copy()), (), None)
+        return fitted, Encoding.of(features, parts.Mean(features.values.shape[1]))
+
+    def __call__(self, bags: Bags) -> Bags:
+        return bags._replace(rows=self._apply(cpu.transform(self.steps, bags.rows)))
+
+    def _apply(self, scores: Floats) -> Any:
+        features = as_numbers(
+            getattr(self.representation, "transform", self.representation)(scores)
+        )
+        if features.ndim == 1:
+            features = features[:, None]
+        if features.ndim != 2 or len(features) != len(scores):
+            raise ValueError(
+                f"The representation gave shape {features.shape} for {len(scores)} items. It must "
+                "give one row of features for each item."
+            )
+        for row in np.flatnonzero(~np.isfinite(features).all(axis=1))[:1]:
+            raise RowError(int(row), "the representation gave a NaN or an infinite feature.")
+        return features
+
+
+@parts.record
+class LossSolver:
+    """Minimises a user's loss, averaged over blocks, for all bags together."""
+
+    loss: Any
+    matrix: Floats
+    blocks: Integers
+    problems: Integers
+    penalty: Floats | None
+
+    def __post_init__(self) -> None:
+        if not (hasattr(self.loss, "value") or callable(self.loss)):
+            raise TypeError(
+                "loss must be the name of a built-in loss, a function of (target, mixture), or an "
+                f"object with value(target, mixture); got {self.loss!r}."
+            )
+
+    def solve(self, features: Floats) -> Solution:
+        answers = [
+            minimize_on_simplex(
+                self._objective(features, self.blocks[first : last + 1]),
+                len(features),
+                self.matrix.shape[1],
+            )
+            for first, last in zip(self.problems[:-1], self.problems[1:], strict=True)
+        ]
+        converged = np.all([done for _, done in answers], axis=0)
+        status = np.where(converged, Status.OK, Status.NOT_CONVERGED).astype(np.uint8)
+        return Solution(np.median([shares for shares, _ in answers], axis=0), status)
+
+    def _objective(
+        self, features: Floats, cuts: Integers
+    ) -> Callable[[Integers, Floats], tuple[Floats, Floats]]:
+        def evaluate(bags: Integers, p: Floats) -> tuple[Floats, Floats]:
+            value, gradient = np.zeros(len(p)), np.zeros_like(p)
+            for block in map(slice, cuts[:-1], cuts[1:]):
+                own_value, own_gradient = self._differentiate(
+                    features[bags, block], p, self.matrix[block]
+                )
+                value += own_value / (len(cuts) - 1)
+                gradient += own_gradient / (len(cuts) - 1)
+            if self.penalty is not None:
+                value += np.sum(p @ self.penalty * p, axis=1) / 2
+                gradient += p @ self.penalty
+            return value, gradient
+
+        return evaluate
+
+    def _differentiate(self, target: Floats, p: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+        def value_at(mixture: Floats) -> Floats:
+            value = np.asarray(getattr(self.loss, "value", self.loss)(target, mixture), np.float64)
+            if value.shape != (len(p),):
+                raise ValueError(
+                    f"The loss gave shape {value.shape} for arrays of shape {target.shape}. Each "
+                    "row is a bag, and needs one value: sum over axis=-1."
+                )
+            return value
+
+        mixture = p @ matrix.T
+        # The search may try shares at which a divergence is infinite, and steps back from them.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = value_at(mixture)
+            if hasattr(self.loss, "gradient"):
+                slopes = self.loss.gradient(target, mixture)
+                return value, np.where(matrix.any(axis=1), slopes, 0) @ matrix
+            # One-sided differences of second order, towards each class, stay on the simplex.
+            h = 1e-6
+            towards = (h * (column - mixture) for column in matrix.T)
+            slopes = [
+                4 * value_at(mixture + d) - value_at(mixture + 2 * d) - 3 * value for d in towards
+            ]
+        return value, np.column_stack(slopes) / (2 * h)
+
+
+@parts.record
+class CustomMatching:
+    """As `parts.Matching`, where the features, the solver or both are Python code."""
+
+    item_features: ItemFeatures | None
+    steps: parts.Steps
+    pooling: parts.Pooling
+    solver: parts.Solver | LossSolver
+
+    def pool(self, bags: Bags) -> Floats:
+        if self.item_features is not None:
+            bags = self.item_features(bags)
+        return cpu.pool(self.steps, self.pooling, bags)
+
+    def solve_pooled(self, features: Floats) -> Solution:
+        if isinstance(self.solver, LossSolver):
+            return self.solver.solve(features)
+        return cpu.solve(self.solver, features)
+
+    def solve(self, bags: Bags) -> Solution:
+        return self.solve_pooled(self.pool(bags))

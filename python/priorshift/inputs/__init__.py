@@ -1,0 +1,1 @@
+"""Labels, scores, tables and bags: validated and encoded once, for every method."""

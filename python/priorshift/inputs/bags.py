@@ -1,0 +1,144 @@
+"""The ways to pass several bags, and weights, brought to one form."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from priorshift._typing import Floats, Integers, Table
+from priorshift.inputs.errors import RowError
+from priorshift.inputs.tables import Columns, as_frame, as_numbers, concatenate, n_rows
+
+
+def require_items(count: int) -> None:
+    if count == 0:
+        raise ValueError("The bag is empty, so it has no class shares. Pass at least one item.")
+
+
+def stack_bags(bags: Any, columns: Columns) -> tuple[Table, Integers]:
+    """All the bags' items in one table, and the offsets at which bags start and end."""
+    if not isinstance(bags, np.ndarray | list | tuple):
+        if sparse.issparse(bags) or as_frame(bags) is not None:
+            raise _not_bags(f"one {type(bags).__name__}")
+        bags = np.asarray(bags) if hasattr(bags, "__array__") else list(bags)
+
+    if isinstance(bags, np.ndarray) and (bags.dtype != object or bags.ndim > 1):
+        # Where an item is one score or one text, a matrix holds a bag in each row.
+        if bags.ndim < (2 if (columns.count or 1) == 1 else 3):
+            raise _not_bags(f"an array of shape {bags.shape}")
+        count, size, *item_shape = bags.shape
+        return bags.reshape(count * size, *item_shape), _equal_offsets(count, size)
+
+    if len(bags) == 0:
+        return [], _equal_offsets(0, 0)
+    if set(map(type, bags)) == {np.ndarray}:
+        try:
+            table = np.concatenate(bags)
+        except ValueError:
+            pass  # The slower path below names the bag.
+        else:
+            if table.ndim == 1 and (columns.count or 1) > 1:
+                raise _not_bags("a list of rows")
+            return table, _offsets(list(map(len, bags)))
+
+    try:
+        offsets = _offsets([n_rows(bag) for bag in bags])
+    except TypeError:
+        raise _not_bags("a list of single items") from None
+    return concatenate([_aligned(b, bag, columns) for b, bag in enumerate(bags)]), offsets
+
+
+def _aligned(number: int, bag: Table, columns: Columns) -> Table:
+    found = Columns.of(bag)
+    if columns.count is not None and (found.count or 1) != columns.count:
+        raise ValueError(
+            f"Bag {number} has {found.count or 1} column(s), but X had {columns.count} at fit. "
+            "Pass each bag as a table with the same columns."
+        )
+    try:
+        return columns.align(bag)
+    except ValueError as error:
+        raise ValueError(f"In bag {number}: {error}") from None
+
+
+def index_bags(indices: Any) -> tuple[Integers, Integers]:
+    """The rows that bags draw from a pool, end to end, and the bags' offsets among them."""
+    if not isinstance(indices, np.ndarray | list | tuple):
+        indices = np.asarray(indices) if hasattr(indices, "__array__") else list(indices)
+    if isinstance(indices, np.ndarray) and indices.ndim == 2:
+        flat, offsets = indices.reshape(-1), _equal_offsets(*indices.shape)
+    else:
+        try:
+            offsets = _offsets(list(map(len, indices)))
+            flat = np.concatenate(indices) if len(indices) else np.zeros(0, np.int64)
+        except (TypeError, ValueError):
+            flat = np.zeros(())
+    if flat.ndim != 1 or (flat.size and flat.dtype.kind not in "iu"):
+        raise TypeError(
+            "indices must hold one sequence of integer row numbers for each bag: an array of "
+            "shape (n_bags, bag_size), or a list. For a boolean mask, pass np.flatnonzero(mask)."
+        )
+    return flat.astype(np.int64, copy=False), offsets
+
+
+def outside_pool(indices: Integers, offsets: Integers, pool_size: int) -> ValueError:
+    """The error for indices of which some name no row."""
+    position = int(np.flatnonzero((indices < 0) | (indices >= pool_size))[0])
+    return ValueError(
+        f"Bag {_bag_at(position, offsets)} asks for row {indices[position]}, but X has "
+        f"{pool_size} rows. Indices count from 0, and may not be negative."
+    )
+
+
+def within_bag(error: RowError, offsets: Integers) -> ValueError:
+    """Restates an error about a row of stacked bags."""
+    bag = _bag_at(error.row, offsets)
+    return ValueError(f"In bag {bag}, row {error.row - offsets[bag]}, {error.problem}")
+
+
+def as_weights(sample_weight: Any, count: int) -> Floats:
+    """One finite, non-negative float64 for each of ``count`` rows, not all zero."""
+    weights = as_numbers(sample_weight).astype(np.float64, copy=False)
+    if weights.shape != (count,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}; it needs one value for each of the "
+            f"{count} rows."
+        )
+    if count and not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.flatnonzero(~np.isfinite(weights) | (weights < 0))[0])
+        raise RowError(
+            row,
+            f"sample_weight is {weights[row]}. A weight counts repeats of its row, so it must be "
+            "finite and not negative.",
+        )
+    if count and not weights.any():
+        raise ValueError("Every sample_weight is zero, so the bag is empty. Give a row weight.")
+    return weights
+
+
+def at_most_one(weights: Floats) -> Floats:
+    """The same proportions, exactly, on the scale that the kernels' sums have room for."""
+    return np.ldexp(weights, -np.frexp(weights.max())[1])
+
+
+def _offsets(sizes: list[int]) -> Integers:
+    if 0 in sizes:
+        raise ValueError(f"Bag {sizes.index(0)} is empty, so it has no class shares. Leave it out.")
+    return np.cumsum([0, *sizes], dtype=np.int64)
+
+
+def _equal_offsets(count: int, size: int) -> Integers:
+    if count and not size:
+        raise ValueError("The bags are empty, so they have no class shares.")
+    return np.arange(count + 1, dtype=np.int64) * size
+
+
+def _bag_at(position: int, offsets: Integers) -> int:
+    return int(np.searchsorted(offsets, position, side="right")) - 1
+
+
+def _not_bags(got: str) -> ValueError:
+    return ValueError(
+        f"predict_bags needs a 3-D array (bags, items, columns) or a list of bags; got {got}. For "
+        "one bag, use predict; for bags drawn from the rows of a table, pass indices too."
+    )

@@ -1,0 +1,211 @@
+"""Trains a classifier, and gets its outputs on items that it was not trained on."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.parallel import Parallel, delayed
+
+from priorshift._typing import Integers, Rows, Table
+from priorshift.inputs.errors import RowError, listing, warn
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.parameters import check_integer, check_number
+from priorshift.inputs.scores import Kind, ScoreFormat, Scores
+from priorshift.inputs.sources import Audit, ScoreSource, apply_classifier, naming_bad_features
+from priorshift.inputs.tables import Columns, take_rows
+
+Output: TypeAlias = Literal["labels", "scores"]
+Fold: TypeAlias = tuple[Integers, Integers]
+
+_KINDS: dict[str, Kind] = {
+    "predict_proba": "proba",
+    "decision_function": "margin",
+    "predict": "label",
+}
+# Settings that make a classifier's probabilities assume some other mix than its training set's.
+_REWEIGHTINGS = ("class_weight", "class_prior", "priors", "scale_pos_weight")
+
+
+class Scoring(NamedTuple):
+    """Everything that decides a method's scores. Methods that agree on it can share them."""
+
+    classifier: Any
+    output: Output
+    cv: Any
+    random_state: int | None
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the scorer exists already, so that the labelled set only measures it."""
+        return isinstance(self.classifier, str | Scores | FrozenEstimator)
+
+
+def fit_scorer(
+    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None = None
+) -> tuple[ScoreSource, Audit]:
+    """The source of future scores, and the held-out ones: none if ``cv`` is None."""
+    classifier = scoring.classifier
+    if isinstance(classifier, str) and classifier == "precomputed":
+        classifier = Scores()
+    if isinstance(classifier, Scores):
+        columns = Columns.of(X)
+        source = ScoreSource(columns, ScoreFormat.resolve(classifier, columns, labels.classes))
+    elif isinstance(classifier, FrozenEstimator):
+        source = _source_of(classifier, scoring.output, X, labels)
+    else:
+        return _train(scoring, X, labels, n_jobs)
+    return source, Audit.read(source, source.rows(X), labels)
+
+
+def _train(
+    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None
+) -> tuple[ScoreSource, Audit]:
+    classifier = (
+        LogisticRegression(max_iter=1000) if scoring.classifier is None else scoring.classifier
+    )
+    if isinstance(classifier, type) or not hasattr(classifier, "fit"):
+        raise TypeError(
+            "classifier must be a scikit-learn classifier (an instance), a FrozenEstimator, "
+            f'"precomputed" or Scores(...); got {classifier!r}.'
+        )
+    folds = _folds(scoring, X, labels)
+    with naming_bad_features(X):
+        (source, _), *held_out = Parallel(n_jobs=n_jobs)(
+            delayed(_fit_fold)(classifier, scoring.output, X, labels, fold)
+            for fold in [None, *folds]
+        )
+    if assumes_training_mix(classifier):
+        source = replace(source, format=replace(source.format, prior=labels.prevalence))
+    tested = np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
+    order = np.argsort(tested, kind="stable")
+    rows = np.concatenate([rows for _, rows in held_out])[order] if folds else np.zeros((0, 1))
+    try:
+        return source, Audit.read(source, rows, labels.take(tested[order]))
+    except RowError as error:
+        raise RowError(int(tested[order][error.row]), error.problem) from None
+
+
+def _fit_fold(
+    classifier: Any, output: Output, X: Table, labels: Labels, fold: Fold | None
+) -> tuple[Any, Rows | None]:
+    """Without a fold, the source trained on everything; with one, only its held-out rows."""
+    y = labels.classes[labels.codes]
+    model = clone(classifier)
+    if fold is None:
+        model.fit(X, y)
+        return _source_of(model, output, X, labels), None
+    train, test = fold
+    model.fit(take_rows(X, train), y[train])
+    return None, _source_of(model, output, X, labels).rows(take_rows(X, test))
+
+
+def _source_of(fitted: Any, output: Output, X: Table, labels: Labels) -> ScoreSource:
+    preferred = list(_KINDS) if output == "scores" else ["predict", *_KINDS]
+    method = next((name for name in preferred if hasattr(fitted, name)), None)
+    if method is None or not hasattr(fitted, "classes_"):
+        raise TypeError(
+            f"{fitted!r} is not a trained classifier: it needs classes_, and predict_proba, "
+            "decision_function or predict."
+        )
+    known = np.asarray(fitted.classes_).tolist()
+    if unknown := [label for label in labels.classes.tolist() if label not in known]:
+        raise ValueError(
+            f"The labels include {listing(unknown)}, but the classifier knows only "
+            f"{listing(known)}. Use the classes that it was trained on."
+        )
+    if missing := [label for label in known if label not in labels.classes.tolist()]:
+        raise ValueError(
+            f"No labelled item has the class {listing(missing)}, which the classifier knows. Add "
+            "labelled items of every class."
+        )
+    first_output = apply_classifier(fitted, method, take_rows(X, np.arange(1)))
+    columns = Columns(Columns.of(first_output).count, None)
+    # scikit-learn's single margin is for its own second class.
+    positive = known[1] if len(known) == 2 and (columns.count or 1) == 1 else None
+    scores = Scores(_KINDS[method], classes=known, positive=positive)
+    return ScoreSource(
+        Columns.of(X), ScoreFormat.resolve(scores, columns, labels.classes), fitted, method
+    )
+
+
+def assumes_training_mix(classifier: Any) -> bool:
+    """Whether, once trained, its probabilities take the training set's mix as their prior."""
+    return classifier is None or not any(
+        isinstance(value, FrozenEstimator)
+        or (name.endswith(_REWEIGHTINGS) and value is not None)
+        or (name.endswith("fit_prior") and not value)
+        for name, value in classifier.get_params().items()
+    )
+
+
+def _folds(scoring: Scoring, X: Table, labels: Labels) -> list[Fold]:
+    """The (train, test) row numbers that ``cv`` stands for, with every class in training."""
+    cv = scoring.cv
+    if cv is None:
+        return []
+    if isinstance(cv, Integral):
+        folds = _stratified_folds(labels, check_integer("cv", cv, low=2))
+    elif isinstance(cv, Real):
+        share = check_number("cv, as a hold-out fraction,", cv, 0, 1, strict=True)
+        folds = [hold_out(labels, share, scoring.random_state)]
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise TypeError(
+            "cv must be a number of folds, a hold-out fraction, a scikit-learn splitter or a list "
+            f"of (train, test) indices; got {cv!r}."
+        )
+    else:
+        splits = cv.split(X, labels.codes) if hasattr(cv, "split") else cv
+        folds = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+
+    tested = np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
+    for rows, part in [
+        *((train, "a training fold") for train, _ in folds),
+        (tested, "the test folds"),
+    ]:
+        if len(absent := labels.classes[labels.take(rows).counts == 0]):
+            raise ValueError(
+                f"cv leaves the class {listing(absent)} out of {part}. Use a stratified split, or "
+                "label more items of that class."
+            )
+    return folds
+
+
+def _stratified_folds(labels: Labels, n_folds: int) -> list[Fold]:
+    """Each class is cut into consecutive runs, so neighbouring rows tend to share a fold."""
+    counts = labels.counts
+    if len(scarce := labels.classes[counts < n_folds]):
+        warn(
+            f"The class {listing(scarce)} has fewer labelled items than the {n_folds} folds, so "
+            "the classifier's errors on it are barely measured. Label more of it."
+        )
+    fold = _rank_in_class(labels, np.arange(len(labels.codes))) * n_folds // counts[labels.codes]
+    alone = counts[labels.codes] == 1  # Must stay in training, or its column would vanish.
+    return [
+        (np.flatnonzero((fold != k) | alone), np.flatnonzero(fold == k)) for k in np.unique(fold)
+    ]
+
+
+def hold_out(labels: Labels, share: float, random_state: int | None) -> Fold:
+    """A stratified random split, with items on both sides for every class that has two."""
+    counts = labels.counts
+    wanted = np.minimum(np.maximum(np.round(share * counts), 1), counts - 1)
+    shuffled = np.random.default_rng(random_state).permutation(len(labels.codes))
+    held = _rank_in_class(labels, shuffled) < wanted[labels.codes]
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _rank_in_class(labels: Labels, keys: Integers) -> Integers:
+    order = np.lexsort((keys, labels.codes))
+    starts = np.cumsum(labels.counts) - labels.counts
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - starts[labels.codes[order]]
+    return rank
+
+
+def gives_margins(classifier: Any) -> bool:
+    """Whether a classifier's scores need calibrating before they are probabilities."""
+    return hasattr(classifier, "decision_function") and not hasattr(classifier, "predict_proba")

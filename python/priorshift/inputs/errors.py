@@ -1,0 +1,55 @@
+"""How bad input and doubtful answers are reported."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+from types import FrameType
+
+import numpy as np
+
+
+class QuantificationWarning(UserWarning):
+    """An answer that should not be trusted as it stands; the message says why.
+
+    Examples
+    --------
+    To make every doubtful answer an error:
+
+    >>> import warnings, priorshift as ps
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ps.QuantificationWarning)
+    """
+
+
+class RowError(ValueError):
+    """Bad input in one row. A caller that knows more may restate where that row is."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row = row
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"In row {self.row}, {self.problem}"
+
+
+def warn(message: str) -> None:
+    """Issue a `QuantificationWarning` that points at the caller's own code."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("priorshift."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, QuantificationWarning, stacklevel=level)
+
+
+def show(value: object) -> str:
+    """A value as the user would write it, without NumPy's wrapper."""
+    return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = [show(value) for value in islice(values, limit + 1)]
+    return ", ".join(shown if len(shown) <= limit else [*shown[:limit], "..."])

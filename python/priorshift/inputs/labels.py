@@ -1,0 +1,156 @@
+"""Class labels of any type, as numbers from zero."""
+
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from priorshift._typing import Floats, Integers
+from priorshift.backend.parts import record
+from priorshift.inputs.errors import RowError, listing, show
+
+
+@record
+class Labels:
+    """``classes[codes]`` gives back the labels."""
+
+    classes: NDArray[Any]
+    codes: Integers
+
+    @property
+    def counts(self) -> Integers:
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    @property
+    def prevalence(self) -> Floats:
+        return self.counts / len(self.codes)
+
+    def take(self, rows: Integers) -> "Labels":
+        return Labels(self.classes, self.codes[rows])
+
+
+def encode_labels(y: Any) -> Labels:
+    """The classes are sorted, unless ``y`` is an ordered categorical."""
+    values = label_array(y)
+    classes = _declared_order(y)
+    if classes is None:
+        classes, codes = np.unique(values, return_inverse=True)
+        return Labels(classes, codes.astype(np.int64, copy=False))
+    return Labels(classes, codes_among(values, classes))
+
+
+def encode_training_labels(y: Any) -> Labels:
+    """As `encode_labels`, for a set that must show each of two or more classes."""
+    labels = encode_labels(y)
+    if len(labels.codes) == 0:
+        raise ValueError("The labelled set is empty: fit needs items of every class.")
+    if len(absent := labels.classes[labels.counts == 0]):
+        raise ValueError(
+            f"No labelled item has the class {listing(absent)}. Label some, or remove the unused "
+            "categories from y."
+        )
+    if len(labels.classes) < 2:
+        raise ValueError(
+            f"The labels hold only one class, {show(labels.classes[0])}: fit needs items of two "
+            "or more."
+        )
+    return labels
+
+
+def codes_among(values: NDArray[Any], classes: NDArray[Any]) -> Integers:
+    """Each value's position in ``classes``."""
+    if len(values) == 0:
+        return np.zeros(0, np.int64)
+    if (values.dtype.kind == "U") == (classes.dtype.kind == "U"):
+        order = np.argsort(classes)
+        codes = order[np.searchsorted(classes[order], values).clip(max=len(classes) - 1)]
+        unknown = np.flatnonzero(classes[codes] != values)
+        if len(unknown) == 0:
+            return codes.astype(np.int64, copy=False)
+        row = int(unknown[0])
+    else:
+        row = 0
+    raise RowError(
+        row, f"the label {show(values[row])} is not one of the classes: {listing(classes)}."
+    )
+
+
+def label_array(y: Any) -> NDArray[Any]:
+    """A vector of strings, booleans or whole numbers, none of them blank."""
+    if y is None:
+        raise ValueError("This method requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        raise TypeError("Labels must be one value for each item, not a sparse matrix.")
+    if np.ma.is_masked(y):
+        raise _blank(int(np.flatnonzero(np.ma.getmaskarray(y))[0]))
+    # NumPy would turn a list's NaN, or its one stray number, into a string.
+    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"Labels must be one value for each item; got an array of shape {values.shape}. If "
+            "they are one-hot, pass y.argmax(axis=1)."
+        )
+    if values.dtype.kind in "OT":
+        values = _of_one_type(values.tolist())
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8")
+
+    if values.dtype.kind == "U":
+        if len(blank := np.flatnonzero((values == "") | np.char.isspace(values))):
+            raise _blank(int(blank[0]))
+    elif values.dtype.kind == "f":
+        if len(odd := np.flatnonzero(~np.isfinite(values) | (values != np.round(values)))):
+            row = int(odd[0])
+            if np.isnan(values[row]):
+                raise _blank(row)
+            raise RowError(
+                row,
+                f"the label is {values[row]}, a continuous value. Labels must name classes: "
+                "integers, strings, booleans or categoricals.",
+            )
+    elif values.dtype.kind not in "biu":
+        raise TypeError(f"Labels must be integers, strings or booleans; got {values.dtype}.")
+    return values
+
+
+def _of_one_type(items: list[Any]) -> NDArray[Any]:
+    types = set(map(type, items))
+    for family in (str, bytes, (Real, np.bool_)):
+        if all(issubclass(kind, family) for kind in types):
+            return np.array(items)
+    for row, item in enumerate(items):
+        if item is None or type(item).__name__ in ("NAType", "NaTType") or _is_nan(item):
+            raise _blank(row)
+    for row, item in enumerate(items):
+        if not isinstance(item, str if isinstance(items[0], str) else (Real, np.bool_)):
+            raise RowError(
+                row,
+                f"the label {item!r} is of type {type(item).__name__}. Labels must be all "
+                "strings or all numbers.",
+            )
+    raise AssertionError("a mixed list has an item of another type")
+
+
+def _is_nan(item: object) -> bool:
+    return isinstance(item, float | np.floating) and bool(np.isnan(item))
+
+
+def _blank(row: int) -> RowError:
+    return RowError(row, "the label is blank or NaN. Label that item, or drop the row.")
+
+
+def _declared_order(y: Any) -> NDArray[Any] | None:
+    if getattr(getattr(y, "dtype", None), "ordered", False):  # pandas, as a Series or bare
+        return label_array(y.dtype.categories)
+    if getattr(getattr(y, "type", None), "ordered", False):  # Arrow, whole or in chunks
+        whole = y.combine_chunks() if hasattr(y, "combine_chunks") else y
+        return label_array(whole.dictionary)
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and isinstance(series.dtype, nw.Enum):
+        return label_array(series.dtype.categories)
+    return None

@@ -1,0 +1,37 @@
+"""Checks on the settings that users pass."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from priorshift.inputs.errors import listing, show
+
+_T = TypeVar("_T")
+
+
+def check_choice(name: str, value: _T, options: Collection[object]) -> _T:
+    if not (value is None or isinstance(value, str)) or value not in options:
+        raise ValueError(f"{name} must be one of {listing(options, 20)}; got {show(value)}.")
+    return value
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer; got {show(value)}.")
+    check_number(name, value, low, high)
+    return int(value)
+
+
+def check_number(
+    name: str, value: Any, low: float = 0, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """A finite number from ``low`` to ``high``; with ``strict``, equal to neither."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number; got {show(value)}.")
+    number = float(value)
+    if not (math.isfinite(number) and (low < number < high if strict else low <= number <= high)):
+        above, below = ("above", "below") if strict else ("at least", "at most")
+        upper = f"{below} {high:g}" if high < math.inf else "finite"
+        raise ValueError(f"{name} must be {above} {low:g} and {upper}; got {show(value)}.")
+    return number

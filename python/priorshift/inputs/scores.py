@@ -1,0 +1,269 @@
+"""What a scorer's outputs mean, and how their columns map to the classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from priorshift._typing import Floats, Rows, Table
+from priorshift.backend import parts
+from priorshift.inputs.errors import listing, show
+from priorshift.inputs.labels import codes_among, label_array
+from priorshift.inputs.parameters import check_choice
+from priorshift.inputs.tables import Columns, non_finite_problem
+
+Kind: TypeAlias = Literal["proba", "logit", "margin", "label"]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Stands in for the classifier when X already holds its outputs.
+
+    ``"precomputed"`` means ``Scores()``. The scores given to ``fit`` must be held out: from items
+    that the scorer was not trained on.
+
+    Parameters
+    ----------
+    kind : {"proba", "logit", "margin", "label"}
+        Probabilities; their logarithms or log-odds; any score that rises with the class's
+        likelihood, such as an SVM's; or predicted labels.
+    classes : sequence, optional
+        The class of each column. By default, columns that are named after the classes are matched
+        by name, and others follow ``classes_``.
+    positive : label, optional
+        With two classes one column is enough, and this is its class. It defaults to the larger of
+        two numbers or booleans. With strings it is required.
+    prior : sequence or mapping, optional
+        The class mix that the scorer was trained or calibrated on, by class or in the order of
+        ``classes`` (or else ``classes_``). Without it, `EMQ` calibrates on the labelled set.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.PACC(ps.Scores(positive="fraud"))
+    >>> q = q.fit([0.9, 0.7, 0.2, 0.2], ["fraud", "fraud", "ok", "ok"])
+    >>> q.classes_.tolist(), q.predict([0.8, 0.2, 0.2, 0.2]).round(2)
+    (['fraud', 'ok'], array([0.25, 0.75]))
+    """
+
+    kind: Kind = "proba"
+    _: KW_ONLY
+    classes: Sequence[Any] | None = None
+    positive: Any = None
+    prior: Sequence[float] | Mapping[Any, float] | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("Scores.kind", self.kind, get_args(Kind))
+        # Plain copies, so that equality works and later changes to the caller's arrays do not show.
+        if self.classes is not None:
+            classes = tuple(label_array(self.classes).tolist())
+            if len(set(classes)) != len(classes):
+                raise ValueError(f"Scores.classes names a class twice: {listing(classes)}.")
+            object.__setattr__(self, "classes", classes)
+        prior: Any = self.prior
+        if prior is not None:
+            by_class = hasattr(prior, "keys")
+            shares = check_shares("Scores.prior", list(dict(prior).values()) if by_class else prior)
+            if not shares.all():
+                raise ValueError("Scores.prior must be above zero for every class.")
+            plain = shares.tolist()
+            prior = dict(zip(prior.keys(), plain, strict=True)) if by_class else tuple(plain)
+            object.__setattr__(self, "prior", prior)
+
+
+def check_shares(name: str, shares: ArrayLike) -> Floats:
+    """A vector of class shares, which may have been rounded."""
+    try:
+        values = np.array(shares, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.zeros(())
+    if (
+        values.ndim != 1
+        or not (values >= 0).all()
+        or abs(values.sum() - 1) > _tolerance(len(values))
+    ):
+        raise ValueError(
+            f"{name} must hold one share for each class, summing to 1; got {shares!r}."
+        )
+    return values / values.sum()
+
+
+def _tolerance(n_classes: int) -> float:
+    """What rounding to two decimals can do to a sum of shares, short of losing half of it."""
+    return min(0.005 * n_classes, 0.4) + 1e-6
+
+
+@parts.record
+class ScoreFormat:
+    """Reads one scorer's outputs as a column for each class, in the order of ``classes``."""
+
+    kind: Kind
+    classes: NDArray[Any]
+    columns: Columns
+    order: tuple[int, ...] | None
+    """The column of each class, unless they are in order already."""
+    positive: int
+    """With two classes, the one that a single column, or a threshold, is about."""
+    prior: Floats | None
+
+    @staticmethod
+    def resolve(scores: Scores, columns: Columns, classes: NDArray[Any]) -> "ScoreFormat":
+        """Matches what the user declared, and the columns found, with the labelled classes."""
+        declared = classes.tolist() if scores.classes is None else list(scores.classes)
+        order = _positions(classes.tolist(), declared, "Scores.classes")
+        prior = _prior(scores.prior, classes, order)
+        if scores.kind == "label" or (columns.count or 1) == 1:
+            one_score = scores.kind != "label"
+            positive = _positive(scores, classes, columns.names if one_score else None, one_score)
+            return ScoreFormat(scores.kind, classes, columns, None, positive, prior)
+
+        named = _order_by_name(columns, classes)
+        if named is None and columns.count != len(classes):
+            raise _wrong_count(columns.count or 1, classes)
+        order = order if named is None else named
+        shuffled = None if order == sorted(order) else tuple(order)
+        positive = _positive(scores, classes, None, required=False)
+        return ScoreFormat(scores.kind, classes, columns, shuffled, positive, prior)
+
+    def rows(self, outputs: Table) -> Rows:
+        """The outputs as numbers, ready for `steps`."""
+        if self.kind == "label":
+            codes = codes_among(label_array(self.columns.align(outputs)), self.classes)
+            return codes.astype(np.float32)[:, None]
+        matrix = self.columns.matrix(outputs)
+        order = self.order
+        if type(outputs) is not np.ndarray and self.columns.names is None and matrix.shape[1] > 1:
+            # Fitted on an array, but these columns may say which class they are.
+            order = _order_by_name(Columns.of(outputs), self.classes) or order  # type: ignore[assignment]
+        if order is None:
+            return matrix
+        return matrix[:, ::-1] if tuple(order) == (1, 0) else matrix[:, list(order)]
+
+    def steps(self) -> parts.Steps:
+        """From `rows` to checked probabilities or, for margins, to a margin for each class."""
+        n = len(self.classes)
+        single = (self.columns.count or 1) == 1
+        if self.kind == "label":
+            return (parts.OneHot(n),)
+        if self.kind == "proba":
+            check = parts.Probabilities(_tolerance(n))
+            return (parts.Complement(self.positive, 1.0), check) if single else (check,)
+        pair = (parts.Complement(self.positive, 0.0),) if single else ()
+        if self.kind == "margin":
+            return pair
+        halve = (parts.Affine(np.full(2, 0.5), np.zeros(2)),) if single else ()
+        return (*pair, *halve, parts.Softmax())
+
+    def problem(self, row: Rows) -> str:
+        """Why the steps refused this row, and the likely cure."""
+        if self.order is not None:
+            row = row[np.argsort(self.order)]
+        if problem := non_finite_problem(row, self.columns):
+            return problem
+        total = float(row.sum())
+        shown = listing(float(f"{value:.4g}") for value in row)
+        declare = 'pass Scores(kind="logit") or Scores(kind="margin").'
+        if (row < -1e-6).any():
+            return f"the scores ({shown}) go below zero. If they are not probabilities, {declare}"
+        if len(row) == 1:
+            return (
+                f"the score {shown} is above 1. If it is a percentage, divide by 100; if it is "
+                f"not a probability, {declare}"
+            )
+        if total == 0:
+            return "every probability is zero. Was the item not scored? Score it, or drop the row."
+        if abs(total / 100 - 1) <= _tolerance(len(row)):
+            cause = "They look like percentages: divide by 100."
+        elif total < 1:
+            cause = (
+                "Is a class's column missing? If each class was scored alone, divide by the sum."
+            )
+        else:
+            cause = f"If each class was scored alone, divide by the sum; otherwise {declare}"
+        return f"the probabilities ({shown}) sum to {total:.4g}, not 1. {cause}"
+
+
+def _positions(classes: list[Any], declared: list[Any], source: str) -> list[int]:
+    """Where each labelled class stands among the declared ones, which must be the same."""
+    if unknown := [label for label in classes if label not in declared]:
+        raise ValueError(
+            f"The labels include {listing(unknown)}, but {source} has only {listing(declared)}. "
+            "Use the same classes, spelt the same way, in both."
+        )
+    if missing := [label for label in declared if label not in classes]:
+        raise ValueError(
+            f"No labelled item has the class {listing(missing)}, which is in {source}. Add "
+            "labelled items of every class that the scorer knows."
+        )
+    return [declared.index(label) for label in classes]
+
+
+def _order_by_name(columns: Columns, classes: NDArray[Any]) -> list[int] | None:
+    names = [str(label) for label in classes.tolist()]
+    if columns.names is None or not set(names) & set(columns.names):
+        return None
+    return _positions(names, list(columns.names), "the list of score columns")
+
+
+def _wrong_count(n_columns: int, classes: NDArray[Any]) -> ValueError:
+    found = f"X has {n_columns} score column(s), but the labels have {len(classes)} classes"
+    if n_columns < len(classes):
+        return ValueError(f"{found} ({listing(classes)}). Pass one column for each class.")
+    guess = ""
+    for first in (0, 1):
+        numbers = range(first, first + n_columns)
+        if not guess and all(label in numbers for label in classes.tolist()):
+            absent = listing(k for k in numbers if k not in classes)
+            guess = (
+                f" If the columns are classes {first} to {numbers[-1]}, class {absent} is missing."
+            )
+    return ValueError(
+        f"{found} ({listing(classes)}).{guess} Add labelled items of every missing class, or drop "
+        "the columns that are not scores."
+    )
+
+
+def _positive(
+    scores: Scores, classes: NDArray[Any], names: tuple[Any, ...] | None, required: bool
+) -> int:
+    labels = classes.tolist()
+    if required and len(labels) > 2:
+        raise _wrong_count(1, classes)
+    if scores.positive is not None:
+        if scores.positive not in labels:
+            raise ValueError(
+                f"Scores.positive is {show(scores.positive)}, which is not one of the classes: "
+                f"{listing(labels)}."
+            )
+        positive = labels.index(scores.positive)
+    elif not required:
+        return 1
+    elif classes.dtype.kind == "U":
+        raise ValueError(
+            f"X has one score column, but nothing says whether it scores {labels[0]!r} or "
+            f"{labels[1]!r}. Pass Scores(positive=...) with that class."
+        )
+    else:
+        positive = int(np.argmax(classes))
+    if names == (str(labels[1 - positive]),):
+        raise ValueError(
+            f"The score column is named {names[0]!r}, but the positive class is "
+            f"{labels[positive]!r}. Correct Scores(positive=...), or rename the column."
+        )
+    return positive
+
+
+def _prior(prior: Any, classes: NDArray[Any], order: list[int]) -> Floats | None:
+    if prior is None:
+        return None
+    if isinstance(prior, Mapping):
+        order = _positions(classes.tolist(), list(prior), "Scores.prior")
+        prior = list(prior.values())
+    if len(prior) != len(classes):
+        raise ValueError(
+            f"Scores.prior has {len(prior)} shares, but the labels have {len(classes)} classes "
+            f"({listing(classes)}). Give one for each, and label items of every class."
+        )
+    return np.array(prior)[order]

@@ -1,0 +1,156 @@
+"""Sources turn a user's X into rows of numbers: features, given scores, or a classifier's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from priorshift._typing import Floats, Integers, Rows, Table
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, InvalidRowError
+from priorshift.inputs.errors import RowError
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.scores import ScoreFormat
+from priorshift.inputs.tables import Columns, as_numbers, non_finite_problem
+
+
+class Source(Protocol):
+    @property
+    def columns(self) -> Columns:
+        """What X looked like at fit."""
+
+    def rows(self, X: Table) -> Rows:
+        """One row for each item. The kernels check the values as they read them."""
+
+    def problem(self, row: Rows) -> str:
+        """Why the kernels refused a row, and the cure."""
+
+
+@parts.record
+class FeatureSource:
+    columns: Columns
+
+    def rows(self, X: Table) -> Rows:
+        return self.columns.matrix(X)
+
+    def problem(self, row: Rows) -> str:
+        return non_finite_problem(row, self.columns) or "the features are invalid."
+
+
+@parts.record
+class ScoreSource:
+    """Scores that X holds, or that ``classifier`` gives it by the named ``method``."""
+
+    columns: Columns
+    format: ScoreFormat
+    classifier: Any = None
+    method: str = ""
+
+    def rows(self, X: Table) -> Rows:
+        if self.classifier is not None:
+            X = apply_classifier(self.classifier, self.method, self.columns.align(X))
+        return self.format.rows(X)
+
+    def problem(self, row: Rows) -> str:
+        problem = self.format.problem(row)
+        return problem if self.classifier is None else f"in the classifier's output, {problem}"
+
+
+def transform_rows(source: Source, steps: parts.Steps, rows: Rows) -> Floats:
+    try:
+        return cpu.transform(steps, rows)
+    except InvalidRowError as error:
+        raise RowError(error.row, source.problem(rows[error.row])) from None
+
+
+def apply_classifier(classifier: Any, method: str, X: Table) -> Table:
+    with naming_bad_features(X):
+        return getattr(classifier, method)(X)
+
+
+@contextmanager
+def naming_bad_features(X: Table) -> Iterator[None]:
+    """Some classifiers accept NaN, so let them try; those that refuse do not say where it is."""
+    try:
+        yield
+    except ValueError as error:
+        if any(word in str(error).lower() for word in ("nan", "infinity")):
+            _raise_for_non_finite(X, error)
+        raise
+
+
+def _raise_for_non_finite(X: Table, cause: ValueError) -> None:
+    if sparse.issparse(X):
+        entries = X.tocoo()
+        bad_rows = entries.row[~np.isfinite(entries.data)]
+    else:
+        try:
+            X, columns = as_numbers(X), Columns.of(X)
+        except (TypeError, ValueError):
+            return
+        bad_rows = np.nonzero(~np.isfinite(X))[0]
+    if len(bad_rows):
+        row = int(bad_rows.min())
+        if sparse.issparse(X):
+            values, columns = X.tocsr()[[row]].toarray(), Columns.of(X)
+        else:
+            values = X[row]
+        raise RowError(row, str(non_finite_problem(np.ravel(values), columns))) from cause
+
+
+@parts.record
+class Audit:
+    """Labelled items that no scorer was trained on, as a method sees them.
+
+    ``values`` is what ``steps`` make of the source's rows: at first, features, or a probability or
+    a margin for each class. A method adds steps with `then`, and later runs them all on each bag.
+    """
+
+    labels: Labels
+    values: Floats
+    steps: parts.Steps
+    format: ScoreFormat | None
+    """None for features."""
+
+    @staticmethod
+    def read(source: Source, rows: Rows, labels: Labels) -> "Audit":
+        score_format = source.format if isinstance(source, ScoreSource) else None
+        steps = () if score_format is None else score_format.steps()
+        empty = np.zeros((0, len(labels.classes)))
+        values = transform_rows(source, steps, rows) if len(rows) else empty
+        return Audit(labels, values, steps, score_format)
+
+    def then(self, *steps: parts.Step) -> "Audit":
+        values = cpu.transform(steps, self.values) if len(self.values) else self.values
+        return replace(self, values=values, steps=(*self.steps, *steps))
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.labels.classes)
+
+    @property
+    def has_margins(self) -> bool:
+        return self.format is not None and self.format.kind == "margin"
+
+    @property
+    def prior(self) -> Floats | None:
+        """The class mix that the probabilities assume, if it is known."""
+        return None if self.format is None else self.format.prior
+
+    @property
+    def positive(self) -> int:
+        return 1 if self.format is None else self.format.positive
+
+    @cached_property
+    def by_class(self) -> tuple[Floats, Integers]:
+        """The values sorted by class, and the offsets at which classes start and end."""
+        order = np.argsort(self.labels.codes, kind="stable")
+        return self.values[order], np.concatenate([[0], np.cumsum(self.labels.counts)])
+
+    def class_features(self, pooling: parts.Pooling, steps: parts.Steps = ()) -> Floats:
+        """The matrix whose column ``j`` is class ``j``'s items, pooled as one bag."""
+        return cpu.pool(steps, pooling, Bags(*self.by_class)).T

@@ -1,0 +1,169 @@
+"""Items as users hold them: arrays, data frames, sparse matrices and sequences of texts."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from priorshift._typing import Integers, Rows, Table
+from priorshift.backend.parts import record
+from priorshift.inputs.errors import RowError, listing, show
+
+_NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+@record
+class Columns:
+    """What X looked like at fit. ``count`` is None if it had one dimension, as texts do."""
+
+    count: int | None
+    names: tuple[Any, ...] | None
+
+    @staticmethod
+    def of(X: Table) -> "Columns":
+        if (frame := as_frame(X)) is not None:
+            return Columns(len(frame.columns), tuple(frame.columns))
+        shape = getattr(X, "shape", None)
+        if shape is None and len(X) and isinstance(X[0], list | tuple | np.ndarray):
+            shape = (len(X), len(X[0]))
+        return Columns(shape[1] if shape is not None and len(shape) > 1 else None, None)
+
+    def name(self, column: int) -> str:
+        return show(column if self.names is None else self.names[column])
+
+    def align(self, X: Table) -> Table:
+        """X with its columns in the order seen at fit, where both have names."""
+        if self.names is None or (frame := as_frame(X)) is None:
+            return X
+        names = tuple(frame.columns)
+        if names == self.names:
+            return X
+        position = {name: i for i, name in enumerate(names)}
+        missing = [name for name in self.names if name not in position]
+        if missing or len(names) != len(self.names):
+            unseen = [name for name in names if name not in set(self.names)]
+            raise ValueError(
+                f"The columns differ from those at fit. Missing: {listing(missing) or 'none'}. "
+                f"New: {listing(unseen) or 'none'}. Pass exactly {listing(self.names)}."
+            )
+        return frame[:, [position[name] for name in self.names]].to_native()
+
+    def matrix(self, X: Table) -> Rows:
+        """X as a matrix of numbers with the columns seen at fit; in place where possible."""
+        if type(X) is not np.ndarray or X.dtype not in _NATIVE_FLOATS:
+            X = as_numbers(self.align(X))
+        width = self.count or 1
+        if X.ndim == 1 and width == 1:
+            return X[:, None]
+        if X.ndim != 2 or X.shape[1] != width:
+            hint = " For several bags at once, use predict_bags." if X.ndim == 3 else ""
+            raise ValueError(
+                f"X has shape {X.shape}, but at fit it had one row for each item and {width} "
+                f"column{'s' * (width != 1)}. Pass the same columns.{hint}"
+            )
+        return X
+
+
+def as_frame(X: Table) -> nw.DataFrame[Any] | None:
+    if isinstance(X, np.ndarray | list):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy data frame. Collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def n_rows(X: Table) -> int:
+    """How many items X holds. Raises if X is not a collection of items in order."""
+    if as_frame(X) is None and (shape := getattr(X, "shape", None)):
+        return int(shape[0])
+    if not isinstance(X, str | bytes | Mapping | Set | Iterator):
+        try:
+            return len(X)
+        except TypeError:
+            pass
+    raise TypeError(
+        f"Expected an array, a data frame or a list, with one entry for each item; got "
+        f"{type(X).__name__}."
+    )
+
+
+def as_numbers(X: Table) -> NDArray[np.floating[Any]]:
+    """X as float32 or float64, with missing values as NaN. Text is refused, never parsed."""
+    if sparse.issparse(X):
+        raise TypeError("This input must be dense, but it is sparse. Pass X.toarray().")
+    n_rows(X)
+    frame = as_frame(X)
+    if np.ma.isMaskedArray(X):
+        X = np.where(X.mask, np.nan, X.data)
+    try:
+        values = np.asarray(X) if frame is None else frame.to_numpy()
+    except (ValueError, TypeError):  # Rows of unequal length, or columns with no common type.
+        values = np.array(X if frame is None else frame.rows(), dtype=object)
+    if values.dtype in _NATIVE_FLOATS:
+        return values
+    if values.dtype.kind not in "biuf":
+        is_list = isinstance(X, list | tuple)
+        values = np.array(X if is_list else values, dtype=object)
+        _require_numbers(values, Columns.of(X))
+    return values.astype(np.float64)
+
+
+def _require_numbers(values: NDArray[Any], columns: Columns) -> None:
+    def is_number(kind: type) -> bool:
+        return issubclass(kind, Number | np.bool_ | None) and not issubclass(kind, complex)
+
+    if all(map(is_number, set(map(type, values.flat)))):
+        return
+    at, value = next((at, v) for at, v in np.ndenumerate(values) if not is_number(type(v)))
+    if isinstance(value, list | tuple | np.ndarray) and len(at) == 1:
+        lengths = [np.size(row) for row in values]
+        row = next((i for i, length in enumerate(lengths) if length != lengths[0]), at[0])
+        raise RowError(row, f"there are {lengths[row]} values; all rows must be equally long.")
+    where = f"column {columns.name(at[1])}" if len(at) == 2 else "the value"
+    raise RowError(
+        at[0], f"{where} is {show(value)}, not a real number. Convert it, or leave it out."
+    )
+
+
+def non_finite_problem(row: NDArray[Any], columns: Columns) -> str | None:
+    """Names the first NaN or infinity in a row of X, if there is one."""
+    for column in np.flatnonzero(~np.isfinite(row))[:1]:
+        where = "the value" if columns.count is None else f"column {columns.name(column)}"
+        what = "missing (NaN)" if np.isnan(row[column]) else f"infinite ({row[column]})"
+        return f"{where} is {what}. Correct it, or drop the row."
+    return None
+
+
+def take_rows(X: Table, rows: Integers) -> Table:
+    """The chosen rows, in the same kind of container."""
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if isinstance(X, np.ndarray):
+        return X[rows]
+    wrapped = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[rows].to_native()
+    return [X[row] for row in rows] if isinstance(X, list | tuple) else np.asarray(X)[rows]
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """The tables' rows, one table after another."""
+    if any(map(sparse.issparse, tables)):
+        return sparse.vstack([sparse.csr_matrix(table) for table in tables], format="csr")
+    if all(isinstance(table, list | tuple) for table in tables):
+        return list(chain.from_iterable(tables))
+    frames = [frame for table in tables if (frame := as_frame(table)) is not None]
+    if len(frames) == len(tables):
+        try:
+            return nw.concat(frames).to_native()
+        except (TypeError, ValueError, nw.exceptions.NarwhalsError):
+            pass  # Their columns differ in type, which an array reconciles.
+    if any(map(np.ma.isMaskedArray, tables)):
+        tables = [as_numbers(table) for table in tables]
+    return np.concatenate([np.asarray(table) for table in tables])

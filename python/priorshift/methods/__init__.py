@@ -1,0 +1,1 @@
+"""Every quantifier, one file for each family."""

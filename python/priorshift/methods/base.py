@@ -1,0 +1,270 @@
+"""What every quantifier shares: fitting, and predicting one bag or many."""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from priorshift._typing import Floats, Table
+from priorshift.backend.batch import Bags, InvalidRowError, Solution
+from priorshift.backend.parts import record
+from priorshift.estimation import models
+from priorshift.inputs import bags as bag_inputs
+from priorshift.inputs.classifiers import Output, Scoring, fit_scorer
+from priorshift.inputs.errors import RowError, listing
+from priorshift.inputs.labels import Labels, encode_training_labels
+from priorshift.inputs.sources import Audit, FeatureSource, Source
+from priorshift.inputs.tables import Columns, n_rows
+
+_T = TypeVar("_T")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def quantifier(cls: type[_T]) -> type[_T]:
+    """Writes the constructor that scikit-learn expects, from the class's annotated fields."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
+
+
+@record
+class Fitted:
+    """All that a quantifier learns. It is replaced whole, so a failed fit changes nothing."""
+
+    classes: NDArray[Any]
+    source: Source
+    model: models.Model
+    doubt: models.Doubt | None
+
+    def solve(self, bags: Bags) -> Solution:
+        try:
+            return models.solve(self.model, bags)
+        except InvalidRowError as error:
+            raise RowError(error.row, self.source.problem(bags.rows[error.row])) from None
+
+    def shares(self, bags: Bags) -> Floats:
+        """As `solve`, with doubts as warnings."""
+        solution = self.solve(bags)
+        if solution.status is not None or self.doubt is not None:
+            models.warn_of_doubts(solution, self.doubt)
+        return solution.shares
+
+
+class Quantifier(BaseEstimator, ABC):
+    """Estimates the share of each class in bags of unlabelled items.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in the order of every result: sorted, unless the labels were an ordered
+        categorical.
+    n_features_in_, feature_names_in_
+        The columns of X at fit, where it had columns and string names.
+    """
+
+    _binary_only: ClassVar[bool] = False
+
+    def fit(self, X: Table, y: ArrayLike) -> Self:
+        """Learn from labelled items.
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or sequence of texts
+            One entry for each item: whatever the classifier takes or, if it is ``"precomputed"``
+            or a `Scores`, its outputs.
+        y : array-like of shape (n_items,)
+            Integers, strings, booleans or a categorical.
+        """
+        labels = self._read_labels(X, y)
+        self._state = self._fit(X, labels)
+        return self
+
+    def predict(self, X: Table, sample_weight: ArrayLike | None = None) -> Floats:
+        """The class shares of one bag, as float64 of shape (n_classes,).
+
+        Parameters
+        ----------
+        X : array, data frame, sparse matrix or sequence of texts
+            The bag's items, in the form given to `fit`.
+        sample_weight : array-like of shape (n_items,), optional
+            How many times each row counts.
+        """
+        fitted = self._fitted
+        return fitted.shares(self._read_bag(X, sample_weight))[0]
+
+    def predict_bags(self, X: Table, indices: ArrayLike | None = None) -> Floats:
+        """The class shares of many bags, as float64 of shape (n_bags, n_classes).
+
+        Far faster than calling `predict` for each.
+
+        Parameters
+        ----------
+        X : 3-D array, list of bags, or a pool of items
+            The bags or, with ``indices``, the items that they are drawn from.
+        indices : integer array of shape (n_bags, bag_size), or list of arrays, optional
+            The rows of X in each bag. Each row is scored once, however many bags hold it.
+        """
+        fitted = self._fitted
+        if indices is not None:
+            picks, offsets = bag_inputs.index_bags(indices)
+            try:
+                if len(picks) == 0:
+                    return np.zeros((0, len(fitted.classes)))
+                return fitted.shares(Bags(fitted.source.rows(X), offsets, picks))
+            except IndexError:
+                if picks.min() >= 0 and picks.max() < n_rows(X):
+                    raise
+                raise bag_inputs.outside_pool(picks, offsets, n_rows(X)) from None
+
+        table, offsets = bag_inputs.stack_bags(X, fitted.source.columns)
+        if len(offsets) == 1:
+            return np.zeros((0, len(fitted.classes)))
+        try:
+            return fitted.shares(Bags(fitted.source.rows(table), offsets))
+        except RowError as error:
+            raise bag_inputs.within_bag(error, offsets) from None
+
+    @abstractmethod
+    def _fit(self, X: Table, labels: Labels) -> Fitted: ...
+
+    def _read_labels(self, X: Table, y: ArrayLike) -> Labels:
+        labels = encode_training_labels(y)
+        if n_rows(X) != len(labels.codes):
+            raise ValueError(
+                f"X has {n_rows(X)} rows, but y has {len(labels.codes)} labels. Give one label for "
+                "each row."
+            )
+        if self._binary_only and len(labels.classes) > 2:
+            name = type(self).__name__
+            raise ValueError(
+                f"{name} takes two classes, but the labels have {len(labels.classes)} "
+                f"({listing(labels.classes)}). Use OneVsAll({name}(...)), or a multiclass method."
+            )
+        return labels
+
+    def _read_bag(self, X: Table, sample_weight: ArrayLike | None) -> Bags:
+        count = len(X) if type(X) is np.ndarray and X.ndim else n_rows(X)
+        bag_inputs.require_items(count)
+        rows = self._fitted.source.rows(X)
+        if sample_weight is None:
+            return Bags(rows)
+        return Bags(
+            rows, weights=bag_inputs.at_most_one(bag_inputs.as_weights(sample_weight, count))
+        )
+
+    @property
+    def _fitted(self) -> Fitted:
+        try:
+            return self._state
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted.classes
+
+    @property
+    def n_features_in_(self) -> int:
+        if (count := self._fitted.source.columns.count) is None:
+            raise AttributeError("X had no columns at fit, so there is no n_features_in_.")
+        return count
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        names = self._fitted.source.columns.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("X had no column names at fit, so there is no feature_names_in_.")
+        return np.array(names, dtype=object)
+
+
+class AuditQuantifier(Quantifier):
+    """A quantifier whose model comes from labelled rows: features, or held-out scores."""
+
+    def _fit(self, X: Table, labels: Labels) -> Fitted:
+        return self._fit_audit(*self._read_audit(X, labels))
+
+    def _fit_audit(self, source: Source, audit: Audit) -> Fitted:
+        model, doubt = self._fit_model(audit)
+        return Fitted(audit.labels.classes, source, model, models.twin_classes(audit) or doubt)
+
+    @abstractmethod
+    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]: ...
+
+    @abstractmethod
+    def _fit_model(self, audit: Audit) -> models.Fit:
+        """The method itself."""
+
+
+class FeatureQuantifier(AuditQuantifier):
+    """A quantifier that works on numeric features, with no classifier."""
+
+    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
+        source = FeatureSource(Columns.of(X))
+        return source, Audit.read(source, source.rows(X), labels)
+
+
+@dataclass(eq=False, repr=False)
+class ScoreQuantifier(AuditQuantifier):
+    """A quantifier that works on a classifier's outputs.
+
+    Parameters
+    ----------
+    classifier : classifier, FrozenEstimator, "precomputed" or Scores, optional
+        A scikit-learn classifier or Pipeline, which is cloned and trained; logistic regression by
+        default. A ``FrozenEstimator`` is never trained: the labelled set only measures its errors.
+        With ``"precomputed"`` or a `Scores`, X holds the outputs themselves. Where a method needs
+        probabilities and the classifier gives margins, they are Platt-scaled.
+    cv : int, float, splitter or None
+        How a classifier that is trained here gets held-out outputs: a number of stratified folds,
+        a fraction to hold out, or a scikit-learn splitter. It is then trained on everything. None
+        skips this, for the few methods that can do without.
+    n_jobs : int, optional
+        How many classifier fits run at once.
+    random_state : int, optional
+        Seeds the hold-out split, and any sampling in the method.
+
+    Attributes
+    ----------
+    classifier_ : classifier
+        The trained classifier, if there is one.
+    """
+
+    classifier: Any = None
+    _: KW_ONLY
+    cv: Any = 5
+    n_jobs: int | None = None
+    random_state: int | None = 0
+
+    _output: ClassVar[Output] = "scores"
+
+    @property
+    def classifier_(self) -> Any:
+        if (classifier := getattr(self._fitted.source, "classifier", None)) is None:
+            raise AttributeError("The scores are precomputed, so there is no classifier_.")
+        return classifier
+
+    def _scoring(self) -> Scoring:
+        return Scoring(self.classifier, self._output, self.cv, self.random_state)
+
+    def _needs_held_out_scores(self) -> bool:
+        return True
+
+    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
+        scoring = self._scoring()
+        if scoring.cv is None and not scoring.is_external and self._needs_held_out_scores():
+            raise ValueError(
+                f"{type(self).__name__} needs held-out scores here, so cv cannot be None. Give a "
+                "number of folds, or wrap a trained classifier in FrozenEstimator."
+            )
+        return fit_scorer(scoring, X, labels, self.n_jobs)

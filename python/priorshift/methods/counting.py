@@ -1,0 +1,182 @@
+"""Counting predictions, and correcting the count for the classifier's errors."""
+
+from typing import ClassVar, Literal, get_args
+
+import numpy as np
+from scipy import linalg
+
+from priorshift.backend import parts
+from priorshift.backend.batch import Status
+from priorshift.estimation import losses
+from priorshift.estimation.calibration import as_probabilities
+from priorshift.estimation.models import INDISTINGUISHABLE, Doubt, Fit
+from priorshift.estimation.representations import Posteriors, Predictions, Representation
+from priorshift.inputs.classifiers import Output, gives_margins
+from priorshift.inputs.parameters import check_choice, check_number
+from priorshift.inputs.sources import Audit
+from priorshift.methods.base import ScoreQuantifier, quantifier
+
+_UNCORRECTED = Doubt(
+    Status.NOT_IDENTIFIABLE,
+    "on the labelled set, the classifier's outputs do not tell all the classes apart, so this is "
+    "the uncorrected count. Use a better classifier.",
+)
+
+
+def _unchanged(n_classes: int) -> parts.Solver:
+    return parts.Linear(np.eye(n_classes), np.zeros(n_classes), "clip")
+
+
+def count_predictions(audit: Audit) -> parts.Matching:
+    n = audit.n_classes
+    return parts.Matching((*audit.steps, parts.Argmax()), parts.Mean(n), _unchanged(n))
+
+
+@quantifier
+class CC(ScoreQuantifier):
+    """Classify and count: the share of items predicted in each class (Forman, ECML 2005).
+
+    It is biased towards the training mix, and is here as the baseline that others correct.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> ps.CC("precomputed").fit([0.1, 0.9], [0, 1]).predict([0.9, 0.6, 0.3, 0.2])
+    array([0.5, 0.5])
+    """
+
+    _output: ClassVar[Output] = "labels"
+
+    def _needs_held_out_scores(self) -> bool:
+        return False
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        return Fit(count_predictions(audit))
+
+
+@quantifier
+class PCC(ScoreQuantifier):
+    """Probabilistic classify and count: the mean probability (Bella et al., ICDM 2010).
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> ps.PCC("precomputed").fit([0.1, 0.9], [0, 1]).predict([0.9, 0.6, 0.3, 0.2])
+    array([0.5, 0.5])
+    """
+
+    def _needs_held_out_scores(self) -> bool:
+        return gives_margins(self.classifier)
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        n = audit.n_classes
+        return Fit(parts.Matching(as_probabilities(audit).steps, parts.Mean(n), _unchanged(n)))
+
+
+@quantifier
+class _AdjustedCount(ScoreQuantifier):
+    solver: Literal["least_squares", "inverse", "pseudo_inverse"] = "least_squares"
+    repair: parts.Repair = "clip"
+    ordinal: float = 0.0
+
+    _representation: ClassVar[type[Representation]]
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        check_choice("solver", self.solver, ("least_squares", "inverse", "pseudo_inverse"))
+        check_choice("repair", self.repair, get_args(parts.Repair))
+        penalty = losses.ordinal_penalty(self.ordinal, audit.n_classes)
+        if self.ordinal and self.solver != "least_squares":
+            raise ValueError('ordinal regularisation needs solver="least_squares".')
+
+        encoding = self._representation()._encode(audit)
+        rates, n = encoding.matrix, audit.n_classes
+        doubt = None if losses.is_identifiable(rates) else INDISTINGUISHABLE
+        if doubt and (n == 2 or self.solver == "inverse"):
+            solver, doubt = _unchanged(n), _UNCORRECTED
+        elif self.solver == "least_squares":
+            solver = losses.least_squares(rates, penalty)
+        else:
+            inverse = linalg.pinv(rates, rtol=1e-7) if doubt else linalg.inv(rates)
+            solver = parts.Linear(inverse, np.zeros(n), self.repair)
+        return Fit(parts.Matching(encoding.steps, encoding.pooling, solver), doubt)
+
+
+@quantifier
+class ACC(_AdjustedCount):
+    """Adjusted classify and count (Forman, ECML 2005).
+
+    Solves q = Mp, where q counts the bag's predictions and M is the held-out confusion matrix.
+
+    Parameters
+    ----------
+    solver : {"least_squares", "inverse", "pseudo_inverse"}
+        Least squares searches the simplex. The other two may leave it (Bunse, LQ 2022).
+    repair : {"clip", "softmax", "projection"}
+        How an answer that left the simplex is brought back.
+    ordinal : float
+        For ordered classes, the strength of a penalty on jagged shares.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> predicted, y = [0, 0, 0, 0, 1, 1, 1, 1, 1, 0], [0] * 5 + [1] * 5
+    >>> q = ps.ACC(ps.Scores(kind="label")).fit(predicted, y)
+    >>> q.predict([1] * 35 + [0] * 65).round(2)
+    array([0.75, 0.25])
+    """
+
+    _output: ClassVar[Output] = "labels"
+    _representation: ClassVar[type[Representation]] = Predictions
+
+
+@quantifier
+class PACC(_AdjustedCount):
+    """Probabilistic adjusted classify and count (Bella et al., ICDM 2010).
+
+    As `ACC`, and with its parameters, on mean probabilities in place of counts.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.PACC("precomputed").fit([0.15, 0.85], [0, 1])
+    >>> q.predict([0.15] * 7 + [0.85] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    _representation: ClassVar[type[Representation]] = Posteriors
+
+
+@quantifier
+class RLLS(ScoreQuantifier):
+    """Regularised learning under label shift (Azizzadenesheli et al., 2019).
+
+    `ACC`, shrunk towards the training mix by an amount that falls with the labelled set's size.
+
+    Parameters
+    ----------
+    alpha : float
+        Scales the shrinkage. At 0 there is none.
+    delta : float
+        The failure probability of the bound that the shrinkage comes from.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.RLLS("precomputed").fit([0.15] * 50 + [0.85] * 50, [0] * 50 + [1] * 50)
+    >>> q.predict([0.15] * 7 + [0.85] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    alpha: float = 0.01
+    delta: float = 0.05
+
+    _output: ClassVar[Output] = "labels"
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        delta = check_number("delta", self.delta, 0, 1, strict=True)
+        c = 2 * np.log(2 * audit.n_classes / delta) / len(audit.values)
+        strength = 3 * check_number("alpha", self.alpha) * (c / 3 + np.sqrt(c))
+        encoding, prior = Predictions()._encode(audit), audit.labels.prevalence
+        solver = parts.ShrunkWeights(encoding.matrix * prior, prior, strength)
+        doubt = None if losses.is_identifiable(encoding.matrix) else INDISTINGUISHABLE
+        return Fit(parts.Matching(encoding.steps, encoding.pooling, solver), doubt)

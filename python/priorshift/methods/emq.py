@@ -1,0 +1,122 @@
+"""The maximum-likelihood class mix under a classifier's own probabilities."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorshift._typing import Floats, Table
+from priorshift.backend import parts
+from priorshift.backend.batch import Status
+from priorshift.estimation.calibration import (
+    Calibration,
+    CalibrationError,
+    as_probabilities,
+    calibrate,
+)
+from priorshift.estimation.losses import ordinal_penalty
+from priorshift.estimation.models import Doubt, Fit
+from priorshift.inputs.classifiers import assumes_training_mix, gives_margins
+from priorshift.inputs.parameters import check_choice
+from priorshift.inputs.scores import check_shares
+from priorshift.inputs.sources import Audit, transform_rows
+from priorshift.methods.base import ScoreQuantifier, quantifier
+
+
+@quantifier
+class EMQ(ScoreQuantifier):
+    """Expectation-maximisation quantifier, or SLD (Saerens et al., Neural Computation 2002).
+
+    Finds the shares at which EM converges, by Newton's method, and stops on the optimality
+    conditions. It is as good as the classifier's probabilities are calibrated.
+
+    Parameters
+    ----------
+    calibration : {"auto", "bcts", "temperature", "vector", "vector_no_bias", "platt"} or None
+        How to recalibrate on the held-out scores. ``"auto"`` does so, by BCTS, only where the
+        scorer's prior is unknown: a frozen classifier, scores without ``Scores(prior=...)``, or a
+        classifier with class weights. None takes an unknown prior to be the labelled set's mix.
+    prior : {"training", "mean_posterior"}
+        What the probabilities are divided by: the mix that the scorer was trained or calibrated
+        on, or its mean held-out probability.
+    ordinal : float
+        For ordered classes, the strength of a penalty on jagged shares.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.EMQ(ps.Scores(prior=[0.5, 0.5])).fit([0.2, 0.8], [0, 1])
+    >>> q.predict([0.8] * 13 + [0.2] * 7).round(2)
+    array([0.25, 0.75])
+    """
+
+    calibration: Calibration | Literal["auto"] | None = "auto"
+    prior: Literal["training", "mean_posterior"] = "training"
+    ordinal: float = 0.0
+
+    def predict_proba(
+        self,
+        X: Table,
+        *,
+        prevalence: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Floats:
+        """Each item's probabilities, corrected for the bag's class mix: (n_items, n_classes).
+
+        Parameters
+        ----------
+        X, sample_weight
+            One bag, as for `predict`.
+        prevalence : array-like of shape (n_classes,), optional
+            The mix to correct to, if it is known. By default, the bag's estimated one.
+
+        Examples
+        --------
+        >>> import priorshift as ps
+        >>> q = ps.EMQ(ps.Scores(prior=[0.5, 0.5])).fit([0.2, 0.8], [0, 1])
+        >>> q.predict_proba([0.5], prevalence=[0.8, 0.2]).round(2)
+        array([[0.8, 0.2]])
+        """
+        fitted, bag = self._fitted, self._read_bag(X, sample_weight)
+        shares = (
+            fitted.shares(bag)[0] if prevalence is None else check_shares("prevalence", prevalence)
+        )
+        if len(shares) != len(fitted.classes):
+            raise ValueError(f"prevalence needs a share for each of {len(fitted.classes)} classes.")
+        assert isinstance(fitted.model, parts.Likelihood)
+        # The floor lets an item that rules out every class present follow the mix.
+        joint = (
+            np.maximum(transform_rows(fitted.source, fitted.model.steps, bag.rows), 1e-100) * shares
+        )
+        return joint / joint.sum(axis=1, keepdims=True)
+
+    def _needs_held_out_scores(self) -> bool:
+        if self.prior != "training" or gives_margins(self.classifier):
+            return True
+        return (
+            not assumes_training_mix(self.classifier)
+            if self.calibration == "auto"
+            else bool(self.calibration)
+        )
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        check_choice("prior", self.prior, ("training", "mean_posterior"))
+        audit, doubt = self._calibrated(audit)
+        prior = audit.labels.prevalence if audit.prior is None else audit.prior
+        if self.prior == "mean_posterior":
+            prior = np.maximum(audit.values.mean(axis=0), 1e-12)
+        n = audit.n_classes
+        likelihoods = (*audit.steps, parts.Affine(1 / prior, np.zeros(n)))
+        return Fit(parts.Likelihood(likelihoods, n, ordinal_penalty(self.ordinal, n)), doubt)
+
+    def _calibrated(self, audit: Audit) -> tuple[Audit, Doubt | None]:
+        method = check_choice(
+            "calibration", self.calibration, ("auto", *get_args(Calibration), None)
+        )
+        if method == "auto":
+            method = "bcts" if audit.prior is None and not audit.has_margins else None
+        try:
+            return calibrate(audit, method) if method else as_probabilities(audit), None
+        except CalibrationError as error:
+            reason = f"the scores are used uncalibrated, because {method} failed: {error}."
+            return as_probabilities(audit), Doubt(Status.FALLBACK, reason)

@@ -1,0 +1,128 @@
+"""Mixtures of kernel densities on the simplex (Moreo, Gonzalez and del Coz, 2024)."""
+
+from typing import Literal
+
+import numpy as np
+
+from priorshift.backend import cpu, parts
+from priorshift.estimation import kde
+from priorshift.estimation.calibration import as_probabilities
+from priorshift.estimation.losses import ordinal_penalty
+from priorshift.estimation.matching import fit_matching
+from priorshift.estimation.models import Fit
+from priorshift.estimation.representations import Density, DensityOverlaps
+from priorshift.inputs.parameters import check_choice, check_number
+from priorshift.inputs.sources import Audit
+from priorshift.methods.base import ScoreQuantifier, quantifier
+
+
+@quantifier
+class KDEyML(ScoreQuantifier):
+    """The maximum-likelihood mixture of the classes' kernel densities (Moreo et al., 2024).
+
+    Unlike `EMQ`, it does not need calibrated probabilities.
+
+    Parameters
+    ----------
+    bandwidth : float
+        The standard deviation of the Gaussian kernel.
+    kernel : {"gaussian", "aitchison"}
+        ``"aitchison"`` measures distances between centred log-probabilities, which spreads out
+        confident scores. It needs a larger bandwidth: try 0.5 to 2.
+    shrinkage : float
+        For the Aitchison kernel, how far to move probabilities towards uniform first.
+    ordinal : float
+        For ordered classes, the strength of a penalty on jagged shares.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.KDEyML("precomputed").fit([0.15, 0.85], [0, 1])
+    >>> q.predict([0.15] * 7 + [0.85] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    bandwidth: float = 0.1
+    kernel: Literal["gaussian", "aitchison"] = "gaussian"
+    shrinkage: float = 0.0
+    ordinal: float = 0.0
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        bandwidth = kde.check_bandwidth(self.bandwidth)
+        shrinkage = check_number("shrinkage", self.shrinkage, 0, 0.999)
+        audit, n = as_probabilities(audit), audit.n_classes
+        line = kde.simplex_line(n)
+        if check_choice("kernel", self.kernel, ("gaussian", "aitchison")) == "aitchison":
+            kept = 1 - shrinkage
+            smooth = parts.Affine(np.full(n, kept), np.full(n, kept * 1e-12 + shrinkage / n))
+            log_ratios = (smooth, parts.CenteredLog())
+            audit, bandwidth = audit.then(*log_ratios), kept * bandwidth
+            line = None if line is None else cpu.transform(log_ratios, line)
+        elif shrinkage:
+            raise ValueError('shrinkage applies only to kernel="aitchison".')
+
+        # The softmax rescales each item's densities, which moves no maximum.
+        densities = (kde.log_densities(*audit.by_class, bandwidth, line), parts.Softmax())
+        return Fit(
+            parts.Likelihood((*audit.steps, *densities), n, ordinal_penalty(self.ordinal, n))
+        )
+
+
+@quantifier
+class KDEyHD(ScoreQuantifier):
+    """The mixture of kernel densities nearest to the bag's own, by Hellinger distance.
+
+    From Moreo et al. (2024).
+
+    Parameters
+    ----------
+    bandwidth : float
+        The standard deviation of the Gaussian kernel.
+    n_points : int
+        How many points the distance is integrated on; see `representations.Density`.
+    ordinal : float
+        For ordered classes, the strength of a penalty on jagged shares.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.KDEyHD("precomputed").fit([0.15, 0.85], [0, 1])
+    >>> q.predict([0.15] * 7 + [0.85] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    bandwidth: float = 0.1
+    n_points: int = 10_000
+    ordinal: float = 0.0
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        density = Density(self.bandwidth, self.n_points, self.random_state)
+        return fit_matching(audit, density, "squared_hellinger", self.ordinal)
+
+
+@quantifier
+class KDEyCS(ScoreQuantifier):
+    """The mixture of kernel densities nearest to the bag's own, by Cauchy-Schwarz divergence.
+
+    From Moreo et al. (2024). The divergence has a closed form, so nothing is sampled.
+
+    Parameters
+    ----------
+    bandwidth : float
+        The standard deviation of the Gaussian kernel.
+    ordinal : float
+        For ordered classes, the strength of a penalty on jagged shares.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.KDEyCS("precomputed").fit([0.15, 0.85], [0, 1])
+    >>> q.predict([0.15] * 7 + [0.85] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    bandwidth: float = 0.1
+    ordinal: float = 0.0
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        return fit_matching(audit, DensityOverlaps(self.bandwidth), "cauchy_schwarz", self.ordinal)

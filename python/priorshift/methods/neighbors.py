@@ -1,0 +1,82 @@
+"""Adjusted counting on weighted nearest neighbours."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.neighbors import NearestNeighbors
+
+from priorshift._typing import Table
+from priorshift.estimation.matching import fit_matching
+from priorshift.estimation.models import Fit
+from priorshift.estimation.representations import Predictions
+from priorshift.inputs.classifiers import Scoring, fit_scorer
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.parameters import check_integer, check_number
+from priorshift.inputs.sources import Audit, Source
+from priorshift.methods.base import AuditQuantifier, quantifier
+
+
+class WeightedNeighbors(ClassifierMixin, BaseEstimator):
+    """Nearest neighbours, whose votes count for less the larger their class is."""
+
+    def __init__(self, n_neighbors: int, alpha: float) -> None:
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+
+    def fit(self, X: Table, y: NDArray[Any]) -> Self:
+        self.classes_, self.codes_, sizes = np.unique(y, return_inverse=True, return_counts=True)
+        self.vote_ = (sizes / sizes.min()) ** (-1 / self.alpha)
+        self.neighbors_ = NearestNeighbors(n_neighbors=min(self.n_neighbors, len(y))).fit(X)
+        return self
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        voters = self.codes_[self.neighbors_.kneighbors(X, return_distance=False)]
+        n_items, n = len(voters), len(self.classes_)
+        cells = (np.arange(n_items)[:, None] * n + voters).ravel()
+        votes = np.bincount(cells, minlength=n_items * n).reshape(n_items, n)
+        return self.classes_[np.argmax(votes * self.vote_, axis=1)]
+
+
+@quantifier
+class PWK(AuditQuantifier):
+    """Proportion-weighted k-nearest neighbours (Barranquero et al., Pattern Recognition 2013).
+
+    `ACC` on a neighbour classifier that does not favour large classes. Distances are Euclidean, so
+    scale the features first.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    alpha : float
+        A vote weighs (its class's size / the smallest class's size) ** (-1 / alpha).
+    cv, n_jobs, random_state
+        As for the methods that take a classifier.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.PWK(n_neighbors=3).fit([[0.0]] * 10 + [[1.0]] * 10, [0] * 10 + [1] * 10)
+    >>> q.predict([[0.1]] * 7 + [[0.9]] * 3).round(2)
+    array([0.7, 0.3])
+    """
+
+    n_neighbors: int = 10
+    alpha: float = 1.0
+    cv: Any = 5
+    n_jobs: int | None = None
+    random_state: int | None = 0
+
+    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
+        if self.cv is None:
+            raise ValueError("PWK needs held-out predictions, so cv cannot be None.")
+        classifier = WeightedNeighbors(
+            check_integer("n_neighbors", self.n_neighbors),
+            check_number("alpha", self.alpha, strict=True),
+        )
+        scoring = Scoring(classifier, "labels", self.cv, self.random_state)
+        return fit_scorer(scoring, X, labels, self.n_jobs)
+
+    def _fit_model(self, audit: Audit) -> Fit:
+        return fit_matching(audit, Predictions(), "squared_l2")

@@ -1,0 +1,139 @@
+"""Any binary method, for many classes."""
+
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from priorshift._typing import Integers, Rows, Table
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, Solution
+from priorshift.estimation import models
+from priorshift.inputs.errors import show
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.scores import ScoreFormat, Scores
+from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source
+from priorshift.inputs.tables import Columns, take_rows
+from priorshift.methods.base import Fitted, Quantifier, ScoreQuantifier, quantifier
+
+_REST_AND_ONE = np.array([0, 1])
+
+
+@parts.record
+class JoinedSources:
+    """Several sources' rows, side by side; each starts at its entry of ``cuts``."""
+
+    sources: tuple[Source, ...]
+    cuts: Integers
+
+    @staticmethod
+    def of(sources: list[Source], X: Table) -> "JoinedSources":
+        first = take_rows(X, np.arange(1))
+        widths = [source.rows(first).shape[1] for source in sources]
+        return JoinedSources(tuple(sources), np.cumsum([0, *widths]))
+
+    @property
+    def columns(self) -> Columns:
+        return self.sources[0].columns
+
+    def rows(self, X: Table) -> Rows:
+        return np.hstack([source.rows(X) for source in self.sources])
+
+    def problem(self, row: Rows) -> str:
+        return f"a classifier's output is not a valid score: {row.tolist()}."
+
+
+@parts.record
+class OneVsAllModel:
+    """After the shared steps, member ``j`` reads columns ``spans[j, 0]`` to ``spans[j, 1]``."""
+
+    steps: parts.Steps
+    members: tuple[models.Model, ...]
+    spans: Integers
+
+    def solve(self, bags: Bags) -> Solution:
+        rows = cpu.transform(self.steps, bags.rows) if self.steps else bags.rows
+        solutions = [
+            models.solve(member, bags._replace(rows=rows[:, start:end]))
+            for member, (start, end) in zip(self.members, self.spans, strict=True)
+        ]
+        shares = np.column_stack([solution.shares[:, 1] for solution in solutions])
+        shares[~shares.any(axis=1)] = 1
+        flagged = [solution.status for solution in solutions if solution.status is not None]
+        status = np.max(flagged, axis=0) if flagged else None
+        return Solution(shares / shares.sum(axis=1, keepdims=True), status)
+
+
+@quantifier
+class OneVsAll(Quantifier):
+    """One binary quantifier for each class against the rest, with the answers normalised.
+
+    It is biased, because the make-up of "the rest" shifts too: prefer a multiclass method where
+    one exists. From Forman (DMKD 2008).
+
+    Parameters
+    ----------
+    quantifier : quantifier
+        Cloned for each class. If its scores are precomputed or frozen, each copy gets its own
+        class's column; otherwise each trains a classifier.
+    n_jobs : int, optional
+        How many copies are fitted at once.
+
+    Examples
+    --------
+    >>> import numpy as np, priorshift as ps
+    >>> scores = 0.1 + 0.7 * np.eye(3)
+    >>> q = ps.OneVsAll(ps.HDy("precomputed")).fit(scores, [0, 1, 2])
+    >>> q.predict(scores[[0, 0, 1, 2]]).round(2)
+    array([0.5 , 0.25, 0.25])
+    """
+
+    quantifier: Any = field(kw_only=False)
+    n_jobs: int | None = None
+
+    def _fit(self, X: Table, labels: Labels) -> Fitted:
+        base = self.quantifier
+        if not isinstance(base, Quantifier):
+            raise TypeError(f"OneVsAll needs a priorshift quantifier, such as HDy(); got {base!r}.")
+        n = len(labels.classes)
+        against_rest = [
+            Labels(_REST_AND_ONE, (labels.codes == j).astype(np.int64)) for j in range(n)
+        ]
+        parallel = Parallel(n_jobs=self.n_jobs)
+
+        source: Source
+        if isinstance(base, ScoreQuantifier) and base._scoring().is_external:
+            source, audit = base._read_audit(X, labels)
+            members = parallel(
+                delayed(_fit_column)(base, audit, j, own) for j, own in enumerate(against_rest)
+            )
+            steps, spans = audit.steps, np.arange(n)[:, None] + _REST_AND_ONE
+        else:
+            members = parallel(delayed(clone(base)._fit)(X, own) for own in against_rest)
+            source, steps = members[0].source, ()
+            if isinstance(source, FeatureSource):
+                spans = np.tile([0, source.columns.count or 1], (n, 1))
+            else:
+                source = JoinedSources.of([member.source for member in members], X)
+                spans = np.column_stack([source.cuts[:-1], source.cuts[1:]])
+
+        doubts = (
+            member.doubt._replace(
+                reason=f"for {show(label)} (as 1) against the rest (as 0), {member.doubt.reason}"
+            )
+            for member, label in zip(members, labels.classes, strict=True)
+            if member.doubt
+        )
+        model = OneVsAllModel(steps, tuple(member.model for member in members), spans)
+        return Fitted(labels.classes, source, model, next(doubts, None))
+
+
+def _fit_column(base: ScoreQuantifier, audit: Audit, j: int, labels: Labels) -> Fitted:
+    """Fits ``base`` to class ``j``'s score alone."""
+    prior = None if audit.prior is None else [1 - audit.prior[j], audit.prior[j]]
+    scores = Scores("margin" if audit.has_margins else "proba", prior=prior)
+    columns = Columns(None, None)
+    source = ScoreSource(columns, ScoreFormat.resolve(scores, columns, labels.classes))
+    return clone(base)._fit_audit(source, Audit.read(source, audit.values[:, j : j + 1], labels))

@@ -1,0 +1,12 @@
+"""The built-in representations for `priorshift.DistributionMatching`."""
+
+from priorshift.estimation.representations import (
+    Density,
+    DensityOverlaps,
+    Distances,
+    Histogram,
+    Posteriors,
+    Predictions,
+)
+
+__all__ = ["Density", "DensityOverlaps", "Distances", "Histogram", "Posteriors", "Predictions"]

@@ -45,3 +45,30 @@ __all__ = [
     "representations",
     "show_config",
 ]
+
+_LAZY = {
+    "protocols": "APP NPP UPP",
+    "evaluation": "GridSearch compare evaluate",
+    "estimation.estimates": "Estimates",
+    "estimation.summaries": "Summary",
+    "io.model_file": "load save",
+    "methods.networks": "DeepSets GMNet HistNetQ QuaNet",
+    "methods.svm": "SVMQuantifier",
+    "methods.trees": "QuantificationForest QuantificationTree",
+    "methods.readme": "ISA ReadMe",
+    "methods.readme2": "ReadMe2",
+    "methods.ensembles": "MCMQ MCSQ Ensemble",
+}
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in ("metrics", "ops"):
+        return import_module(f"priorshift.{name}")
+    if name == "lequa":
+        return import_module("priorshift.evaluation.lequa")
+    for module, names in _LAZY.items():
+        if name in names.split():
+            return getattr(import_module(f"priorshift.{module}"), name)
+    raise AttributeError(f"module 'priorshift' has no attribute {name!r}")

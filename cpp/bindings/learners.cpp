@@ -1,0 +1,7 @@
+#include "bindings/bindings.hpp"
+
+namespace priorshift {
+
+void bind_learners(py::module_) {}
+
+}  // namespace priorshift

@@ -3,7 +3,6 @@
 from typing import Any
 
 import priorshift as ps
-
 from data import Split
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
-import priorshift as ps
 import quapy as qp
 from quapy.data import LabelledCollection
 from quapy.method import aggregative
 
 import data
+import priorshift as ps
 from table import Table, duration, print_machine, times
 
 DATASET = "satimage"

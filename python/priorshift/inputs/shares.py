@@ -1,0 +1,35 @@
+"""Class shares that users pass: true prevalences, or estimates to be scored."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorshift._typing import Floats
+
+_ROUNDING = 0.01  # Shares copied from a table or a file have lost digits.
+
+
+def as_shares(name: str, values: ArrayLike) -> Floats:
+    """Float64 of shape (n_classes,) or (n_bags, n_classes), checked but never renormalised."""
+    try:
+        shares = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold one number for each class: {error}") from None
+    if shares.ndim not in (1, 2) or shares.shape[-1] < 2:
+        raise ValueError(
+            f"{name} must have shape (n_classes,) or (n_bags, n_classes), with two classes or "
+            f"more; got {shares.shape}. For a positive share p, pass [1 - p, p]."
+        )
+    rows = np.atleast_2d(shares)
+    in_range = (np.abs(rows - 0.5) <= 0.5 + 1e-9).all(axis=1)
+    totals = rows.sum(axis=1, where=in_range[:, None])
+    if len(invalid := np.flatnonzero(np.abs(totals - 1) > _ROUNDING + 1e-9)):
+        row = invalid[0]
+        where = f"Row {row} of {name}" if shares.ndim == 2 else name
+        fault = (
+            f"sums to {totals[row]:g}" if in_range[row] else "has a value outside [0, 1], or NaN"
+        )
+        raise ValueError(
+            f"{where} {fault}. Give the share of every class; divide counts or percentages by "
+            "their total."
+        )
+    return shares

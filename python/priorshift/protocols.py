@@ -1,0 +1,251 @@
+"""Ways to draw bags of known prevalence from a labelled pool."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain, combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorshift._typing import Floats, Integers
+from priorshift.inputs.errors import listing, show
+from priorshift.inputs.labels import Labels, encode_labels
+from priorshift.inputs.parameters import check_integer
+
+_CHUNK_ITEMS = 2**18  # The bags do not depend on this.
+
+
+class Draw(NamedTuple):
+    """Row numbers of shape (n_bags, bag_size), and true shares of shape (n_bags, n_classes)."""
+
+    indices: Integers
+    prevalences: Floats
+
+
+@dataclass(frozen=True)
+class BagProtocol(ABC):
+    """Decides how many of each class a bag holds; the items are then drawn at random."""
+
+    bag_size: int
+    _: KW_ONLY
+    replace: bool = True
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        check_integer("bag_size", self.bag_size)
+        if not isinstance(self.replace, bool | np.bool_):
+            raise TypeError(f"replace must be True or False; got {show(self.replace)}.")
+        if self.random_state is not None:
+            check_integer("random_state", self.random_state, low=0)
+
+    def sample(self, y: ArrayLike) -> Iterator[tuple[Integers, Floats]]:
+        """Draw the bags. Unless ``random_state`` is None, every call gives the same ones.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_items,)
+            The pool's labels.
+
+        Yields
+        ------
+        indices : ndarray of shape (bag_size,)
+            The bag's rows in the pool, in random order.
+        prevalence : ndarray of shape (n_classes,)
+            Its exact class shares. Classes are sorted, unless y is an ordered categorical.
+        """
+        chunks = self._chunks(encode_labels(y))
+        return chain.from_iterable(zip(*chunk, strict=True) for chunk in chunks)
+
+    def _draw(self, labels: Labels) -> Draw:
+        """All the bags at once."""
+        return Draw(*map(np.concatenate, zip(*self._chunks(labels), strict=True)))
+
+    def _chunks(self, labels: Labels) -> Iterator[Draw]:
+        """The same bags, a few megabytes at a time. Bad input raises before the first."""
+        if len(labels.codes) == 0:
+            raise ValueError("y is empty, so there is nothing to draw bags from.")
+        # With a stream for each purpose, where the chunks end makes no difference.
+        mixes, picks, orders = np.random.default_rng(self.random_state).spawn(3)
+        counts = self._class_counts(labels.counts, mixes)
+        _require_enough_items(counts.max(axis=0), labels, self.replace)
+        by_class = np.argsort(labels.codes, kind="stable")
+        pick = _pick_with_replacement if self.replace else _pick_without_replacement
+        sizes, step = labels.counts, max(1, _CHUNK_ITEMS // self.bag_size)
+
+        def draw(wanted: Integers) -> Draw:
+            indices = by_class[pick(wanted, sizes, picks)].reshape(len(wanted), -1)
+            # Left in class order, a bag would give its mix away to a method that reads in order.
+            return Draw(orders.permuted(indices, axis=1, out=indices), wanted / self.bag_size)
+
+        return (draw(counts[start : start + step]) for start in range(0, len(counts), step))
+
+    @abstractmethod
+    def _count_bags(self, n_classes: int) -> int: ...
+
+    @abstractmethod
+    def _class_counts(self, pool: Integers, rng: np.random.Generator) -> Integers:
+        """From the pool's count of each class to the bags', of shape (n_bags, n_classes)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class APP(BagProtocol):
+    """The artificial-prevalence protocol: every mix on a regular grid (Forman, 2005).
+
+    The grid grows quickly with the classes: 21 mixes for two, 231 for three, 1,771 for four.
+    Beyond that, use `UPP`.
+
+    Parameters
+    ----------
+    bag_size : int
+    n_points : int
+        How many values, from 0 to 1, each class's share takes.
+    n_repeats : int
+        How many bags are drawn at each mix.
+    max_bags : int or None
+        A grid with more bags is refused.
+    replace : bool
+        Whether an item can occur twice in a bag. If not, the pool must be large enough.
+    random_state : int or None
+
+    Examples
+    --------
+    >>> protocol = APP(bag_size=4, n_points=3, n_repeats=1)
+    >>> [prevalence.tolist() for _, prevalence in protocol.sample(["a", "b", "b"])]
+    [[0.0, 1.0], [0.5, 0.5], [1.0, 0.0]]
+    """
+
+    n_points: int = 21
+    n_repeats: int = 10
+    max_bags: int | None = 10_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("n_points", self.n_points, low=2)
+        check_integer("n_repeats", self.n_repeats)
+        if self.max_bags is not None:
+            check_integer("max_bags", self.max_bags)
+
+    def _count_bags(self, n_classes: int) -> int:
+        return math.comb(self.n_points + n_classes - 2, n_classes - 1) * int(self.n_repeats)
+
+    def _class_counts(self, pool: Integers, rng: np.random.Generator) -> Integers:
+        n_bags = self._count_bags(len(pool))
+        if self.max_bags is not None and n_bags > self.max_bags:
+            raise ValueError(
+                f"With {len(pool)} classes, this grid has {n_bags:,} bags, and max_bags is "
+                f"{self.max_bags:,}. Use UPP, lower n_points or n_repeats, or raise max_bags."
+            )
+        # Stars and bars: the steps that lie between two bars go to one class.
+        n_steps, n_bars = self.n_points - 1, len(pool) - 1
+        bars = np.array(list(combinations(range(n_steps + n_bars), n_bars)), dtype=np.int64)
+        steps = np.diff(bars, axis=1, prepend=-1, append=n_steps + n_bars) - 1
+        counts = _largest_remainders(steps * self.bag_size / n_steps, self.bag_size)
+        return np.repeat(counts, self.n_repeats, axis=0)
+
+
+@dataclass(frozen=True)
+class _RandomMixes(BagProtocol):
+    n_bags: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("n_bags", self.n_bags)
+
+    def _count_bags(self, n_classes: int) -> int:
+        return self.n_bags
+
+
+class UPP(_RandomMixes):
+    """The uniform-prevalence protocol: every mix of the classes is equally likely.
+
+    Parameters
+    ----------
+    bag_size, n_bags : int
+    replace : bool
+        Whether an item can occur twice in a bag. If not, the pool must be large enough.
+    random_state : int or None
+
+    Examples
+    --------
+    >>> y = np.array([0, 0, 1, 2])
+    >>> indices, prevalence = next(UPP(bag_size=250, n_bags=1000).sample(y))
+    >>> np.array_equal(np.bincount(y[indices]) / 250, prevalence)
+    True
+    """
+
+    def _class_counts(self, pool: Integers, rng: np.random.Generator) -> Integers:
+        cuts = np.sort(rng.random((self.n_bags, len(pool) - 1)), axis=1)
+        shares = np.diff(cuts, axis=1, prepend=0, append=1)
+        return _largest_remainders(shares * self.bag_size, self.bag_size)
+
+
+class NPP(_RandomMixes):
+    """The natural-prevalence protocol: random samples, whose mix stays near the pool's.
+
+    Parameters
+    ----------
+    bag_size, n_bags : int
+    replace : bool
+        Whether an item can occur twice in a bag. If not, the pool must be large enough.
+    random_state : int or None
+
+    Examples
+    --------
+    >>> _, prevalence = next(NPP(bag_size=4, replace=False).sample([0, 1, 1, 1]))
+    >>> prevalence
+    array([0.25, 0.75])
+    """
+
+    def _class_counts(self, pool: Integers, rng: np.random.Generator) -> Integers:
+        if self.replace:
+            return rng.multinomial(self.bag_size, pool / pool.sum(), self.n_bags)
+        if self.bag_size > pool.sum():
+            raise ValueError(
+                f"bag_size is {self.bag_size}, but the pool has only {pool.sum()} items. Use "
+                "smaller bags, or replace=True."
+            )
+        return rng.multivariate_hypergeometric(pool, self.bag_size, self.n_bags)
+
+
+def _largest_remainders(quotas: Floats, total: int) -> Integers:
+    """Rounds each row down, then up where the most was lost, until it sums to ``total``."""
+    counts = np.floor(quotas).astype(np.int64)
+    rank = np.argsort(counts - quotas, axis=1, kind="stable").argsort(axis=1)
+    return counts + (rank < total - counts.sum(axis=1, keepdims=True))
+
+
+def _require_enough_items(wanted: Integers, labels: Labels, replace: bool) -> None:
+    if len(absent := labels.classes[(wanted > 0) & (labels.counts == 0)]):
+        raise ValueError(
+            f"The bags need the class {listing(absent)}, but y has no item of it. Add some, or "
+            "remove the unused categories from y."
+        )
+    if not replace and len(short := np.flatnonzero(wanted > labels.counts)):
+        first = short[0]
+        raise ValueError(
+            f"A bag needs {wanted[first]} items of the class {show(labels.classes[first])}, but y "
+            f"has only {labels.counts[first]}. Use smaller bags, or replace=True."
+        )
+
+
+def _pick_with_replacement(wanted: Integers, sizes: Integers, rng: np.random.Generator) -> Integers:
+    """Positions in a pool that is sorted by class, bag after bag."""
+    classes = np.repeat(np.tile(np.arange(len(sizes)), len(wanted)), wanted.ravel())
+    within = (rng.random(len(classes)) * sizes[classes]).astype(np.int64)
+    return (np.cumsum(sizes) - sizes)[classes] + within
+
+
+def _pick_without_replacement(
+    wanted: Integers, sizes: Integers, rng: np.random.Generator
+) -> Integers:
+    # NumPy's only batched form would shuffle the whole pool for every bag.
+    starts = np.cumsum(sizes) - sizes
+    return np.concatenate(
+        [
+            starts[j] + rng.choice(sizes[j], wanted[bag, j], replace=False, shuffle=False)
+            for bag, j in zip(*np.nonzero(wanted), strict=True)
+        ]
+    )

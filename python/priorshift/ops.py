@@ -1,0 +1,118 @@
+"""The differentiable histogram of HistNetQ, on arrays.
+
+For PyTorch, see `priorshift.neural.SoftHistogram`.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorshift._typing import Integers, Rows
+from priorshift.backend import cpu_ops
+from priorshift.inputs.histograms import as_bins, bag_offsets
+from priorshift.inputs.tables import as_numbers
+
+__all__ = ["soft_histogram", "soft_histogram_backward"]
+
+
+def soft_histogram(
+    x: ArrayLike,
+    n_bins: int = 32,
+    gamma: float = 1000.0,
+    *,
+    range: tuple[float, float] = (0.0, 1.0),
+    offsets: ArrayLike | None = None,
+    cumulative: bool = False,
+) -> Rows:
+    """A differentiable histogram of each feature of each bag.
+
+    A value ``v`` gives ``sigmoid(gamma * (v - a)) - sigmoid(gamma * (v - b))`` to the bin from
+    ``a`` to ``b``, and a histogram is the mean over the bag's items. Mass outside the range is
+    lost. Nothing of size items x features x bins is built.
+
+    Parameters
+    ----------
+    x : array-like of shape (n_bags, n_items, n_features), or (n_rows, n_features) with offsets
+        C-ordered float32 and float64 are read in place; other numbers become float64.
+    n_bins : int
+        The number of bins, all of one width.
+    gamma : float
+        The steepness of the edges, in the units of ``1 / x``.
+    range : pair of floats
+        The first and the last edge.
+    offsets : integer array-like of shape (n_bags + 1,), optional
+        For bags of unequal size: bag ``b`` is ``x[offsets[b]:offsets[b + 1]]``.
+    cumulative : bool
+        Whether each bin also holds the mass of the bins before it.
+
+    Returns
+    -------
+    ndarray of shape (n_bags, n_features, n_bins), of the same type as x
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> ps.ops.soft_histogram([[[0.1], [0.3], [0.5], [0.9]]], n_bins=2)
+    array([[[0.625, 0.375]]])
+    """
+    bins = as_bins(n_bins, gamma, range, cumulative)
+    values = as_numbers(x)
+    rows, cuts = _as_bags(values, offsets)
+    h = cpu_ops.soft_histogram(rows, cuts, bins)
+    if np.isnan(h[..., 0]).any():
+        _refuse("x", values, np.isnan(values))
+    return h
+
+
+def soft_histogram_backward(
+    x: ArrayLike,
+    dh: ArrayLike,
+    gamma: float = 1000.0,
+    *,
+    range: tuple[float, float] = (0.0, 1.0),
+    offsets: ArrayLike | None = None,
+    cumulative: bool = False,
+) -> Rows:
+    """The gradient of ``sum(soft_histogram(x) * dh)`` with respect to x.
+
+    Parameters
+    ----------
+    x, gamma, range, offsets, cumulative
+        As given to `soft_histogram`.
+    dh : array-like of shape (n_bags, n_features, n_bins)
+        The gradient of a loss with respect to the histograms.
+
+    Returns
+    -------
+    ndarray of the same shape and type as x
+
+    Examples
+    --------
+    A value on the middle edge moves mass from the first bin to the second as it rises:
+
+    >>> import priorshift as ps
+    >>> ps.ops.soft_histogram_backward([[[0.5]]], [[[0.0, 1.0]]], gamma=1000)
+    array([[[250.]]])
+    """
+    values, upstream = as_numbers(x), as_numbers(dh)
+    rows, cuts = _as_bags(values, offsets)
+    if upstream.ndim != 3 or upstream.shape[:2] != (len(cuts) - 1, rows.shape[1]):
+        raise ValueError(
+            f"dh has shape {upstream.shape}, but the histograms have shape "
+            f"({len(cuts) - 1}, {rows.shape[1]}, n_bins)."
+        )
+    bins = as_bins(upstream.shape[2], gamma, range, cumulative)
+    if not np.isfinite(upstream).all():
+        _refuse("dh", upstream, ~np.isfinite(upstream))
+    if np.isnan(rows.max(initial=0)):
+        _refuse("x", values, np.isnan(values))
+    return cpu_ops.soft_histogram_backward(rows, cuts, bins, upstream).reshape(values.shape)
+
+
+def _as_bags(x: Rows, offsets: ArrayLike | None) -> tuple[Rows, Integers]:
+    cuts = bag_offsets(x.shape, offsets)
+    return x.reshape(cuts[-1], x.shape[-1]), cuts
+
+
+def _refuse(name: str, values: Rows, is_bad: ArrayLike) -> None:
+    at = tuple(np.argwhere(is_bad)[0].tolist())
+    raise ValueError(f"{name}{list(at)} is {values[at]}. Correct it, or leave its item out.")

@@ -15,8 +15,6 @@ from priorshift.inputs.errors import listing, show
 from priorshift.inputs.labels import Labels, encode_labels
 from priorshift.inputs.parameters import check_integer
 
-_CHUNK_ITEMS = 2**18  # The bags do not depend on this.
-
 
 class Draw(NamedTuple):
     """Row numbers of shape (n_bags, bag_size), and true shares of shape (n_bags, n_classes)."""
@@ -63,17 +61,12 @@ class BagProtocol(ABC):
         """All the bags at once."""
         return Draw(*map(np.concatenate, zip(*self._chunks(labels), strict=True)))
 
-    def _chunks(self, labels: Labels) -> Iterator[Draw]:
-        """The same bags, a few megabytes at a time. Bad input raises before the first."""
-        if len(labels.codes) == 0:
-            raise ValueError("y is empty, so there is nothing to draw bags from.")
-        # With a stream for each purpose, where the chunks end makes no difference.
-        mixes, picks, orders = np.random.default_rng(self.random_state).spawn(3)
-        counts = self._class_counts(labels.counts, mixes)
-        _require_enough_items(counts.max(axis=0), labels, self.replace)
+    def _chunks(self, labels: Labels, n_items: int = 2**18) -> Iterator[Draw]:
+        """The same bags, about ``n_items`` indices at a time. Bad input raises at the call."""
+        counts, picks, orders = self._plan(labels)
         by_class = np.argsort(labels.codes, kind="stable")
         pick = _pick_with_replacement if self.replace else _pick_without_replacement
-        sizes, step = labels.counts, max(1, _CHUNK_ITEMS // self.bag_size)
+        sizes, step = labels.counts, max(1, n_items // self.bag_size)
 
         def draw(wanted: Integers) -> Draw:
             indices = by_class[pick(wanted, sizes, picks)].reshape(len(wanted), -1)
@@ -81,6 +74,20 @@ class BagProtocol(ABC):
             return Draw(orders.permuted(indices, axis=1, out=indices), wanted / self.bag_size)
 
         return (draw(counts[start : start + step]) for start in range(0, len(counts), step))
+
+    def _prevalences(self, labels: Labels) -> Floats:
+        """The bags' true shares, without drawing their items."""
+        return self._plan(labels)[0] / self.bag_size
+
+    def _plan(self, labels: Labels) -> tuple[Integers, np.random.Generator, np.random.Generator]:
+        """Each bag's class counts, and the generators that pick and order its items."""
+        if len(labels.codes) == 0:
+            raise ValueError("y is empty, so there is nothing to draw bags from.")
+        # With a stream for each purpose, where the chunks end makes no difference.
+        mixes, picks, orders = np.random.default_rng(self.random_state).spawn(3)
+        counts = self._class_counts(labels.counts, mixes)
+        _require_enough_items(counts.max(axis=0), labels, self.replace)
+        return counts, picks, orders
 
     @abstractmethod
     def _count_bags(self, n_classes: int) -> int: ...

@@ -20,7 +20,7 @@ def as_shares(name: str, values: ArrayLike) -> Floats:
             f"more; got {shares.shape}. For a positive share p, pass [1 - p, p]."
         )
     rows = np.atleast_2d(shares)
-    in_range = (np.abs(rows - 0.5) <= 0.5 + 1e-9).all(axis=1)
+    in_range = np.asarray((np.abs(rows - 0.5) <= 0.5 + 1e-9).all(axis=1))
     totals = rows.sum(axis=1, where=in_range[:, None])
     if len(invalid := np.flatnonzero(np.abs(totals - 1) > _ROUNDING + 1e-9)):
         row = invalid[0]

@@ -1,0 +1,91 @@
+"""A grid of settings as unfitted quantifiers, grouped by the classifier fit that they can share."""
+
+from collections.abc import Hashable, Mapping
+from difflib import get_close_matches
+from pickle import PicklingError
+from typing import Any, NamedTuple, TypeGuard
+
+import joblib
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import ParameterGrid
+
+from priorshift.inputs.errors import listing
+from priorshift.methods.base import AuditQuantifier, Quantifier, ScoreQuantifier
+
+
+class Candidate(NamedTuple):
+    number: int
+    settings: dict[str, Any]
+    quantifier: Quantifier
+
+
+def list_candidates(quantifier: Quantifier, grid: Any) -> list[Candidate]:
+    """Raises for a parameter that does not exist."""
+    candidates = [
+        Candidate(number, settings, _configured(quantifier, settings))
+        for number, settings in enumerate(ParameterGrid(grid))
+    ]
+    if not candidates:
+        raise ValueError('The grid is empty. Give a dict such as {"bandwidth": [0.05, 0.1]}.')
+    return candidates
+
+
+def _configured(quantifier: Quantifier, settings: Mapping[str, Any]) -> Quantifier:
+    candidate = clone(quantifier)
+    # Outermost first: the grid may choose a classifier, and then its parameters.
+    for name in sorted(settings, key=lambda name: str(name).count("__")):
+        owner, nested, _ = str(name).partition("classifier__")
+        if nested and candidate.get_params().get(f"{owner}classifier", False) is None:
+            candidate.set_params(**{f"{owner}classifier": LogisticRegression(max_iter=1000)})
+        if name not in (known := candidate.get_params()):
+            close = get_close_matches(str(name), known, n=1, cutoff=0.7)
+            close += [other for other in known if other.endswith(f"__{name}")]
+            cure = f"Did you mean {close[-1]!r}?" if close else f"It has {listing(known, 40)}."
+            raise ValueError(f"{type(quantifier).__name__} has no parameter {name!r}. {cure}")
+        candidate.set_params(**{name: clone(settings[name], safe=False)})
+    return candidate
+
+
+def group_by_scoring(candidates: list[Candidate]) -> list[list[Candidate]]:
+    groups: dict[Hashable, list[Candidate]] = {}
+    for candidate in candidates:
+        quantifier = candidate.quantifier
+        if shares_scores(quantifier):
+            scoring = quantifier._scoring()
+            # One that cannot do without folds must fail by itself.
+            doomed = scoring.cv is None and needs_folds(quantifier)
+            groups.setdefault((_fingerprint(scoring), doomed), []).append(candidate)
+        else:
+            groups[candidate.number] = [candidate]
+    return list(groups.values())
+
+
+def shares_scores(quantifier: Quantifier) -> TypeGuard[ScoreQuantifier]:
+    """Whether it reads X only through its `Scoring`, so that equal ones give equal audits."""
+    return (
+        isinstance(quantifier, ScoreQuantifier)
+        and type(quantifier)._fit is AuditQuantifier._fit
+        and type(quantifier)._read_audit is ScoreQuantifier._read_audit
+    )
+
+
+def needs_folds(quantifier: ScoreQuantifier) -> bool:
+    return not quantifier._scoring().is_external and quantifier._needs_held_out_scores()
+
+
+def _fingerprint(value: Any) -> Hashable:
+    """Equal for clones. Where it cannot tell, it differs, which only costs a fit."""
+    if isinstance(value, FrozenEstimator):  # Its clone is itself, and it may be huge.
+        return id(value)
+    if isinstance(value, list | tuple):
+        return type(value), *map(_fingerprint, value)
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return id(type(value)), _fingerprint(list(value.get_params(deep=False).items()))
+    if callable(value):
+        return id(value)
+    try:
+        return joblib.hash(value)
+    except (PicklingError, TypeError, AttributeError):
+        return id(value)

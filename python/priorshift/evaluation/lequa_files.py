@@ -1,0 +1,247 @@
+"""Reading and writing the files of the LeQua competitions."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorshift._typing import Floats, Integers
+from priorshift.evaluation.lequa_csv import CsvFile, is_number, malformed, read_text
+from priorshift.inputs.errors import listing
+from priorshift.inputs.shares import as_shares
+from priorshift.inputs.tables import concatenate
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Items: TypeAlias = Floats | list[str]
+
+_OFFICIAL_WIDTHS = (256, 300)
+_OFFICIAL_COUNTS = (1000, 5000)
+_SUM_TOLERANCE = 0.001
+
+
+def read_training(path: FilePath) -> tuple[Items, Integers]:
+    """Read labelled items.
+
+    Parameters
+    ----------
+    path : path
+        ``training_data.txt`` or, for T3, the folder ``training_samples``, whose files are joined.
+
+    Returns
+    -------
+    X : ndarray of shape (n_items, n_features), or list of str
+    y : ndarray of shape (n_items,)
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "training_data.txt").write_text("label,text\\n1,good\\n0,bad")
+    ...     read_training(f"{folder}/training_data.txt")
+    (['good', 'bad'], array([1, 0]))
+    """
+    path = Path(path)
+    tables: list[Items] = []
+    labels = []
+    for file in map(CsvFile, _sample_files(path) if path.is_dir() else [path]):
+        X, y = _read_items(file)
+        if y is None:
+            raise file.bad_header("there is no label column. For a sample, use read_samples.")
+        if tables and getattr(X, "shape", ())[1:] != getattr(tables[0], "shape", ())[1:]:
+            raise file.bad_header("the columns differ from those of 0.txt.")
+        tables.append(X)
+        labels.append(y)
+    return concatenate(tables), np.concatenate(labels)
+
+
+def read_samples(folder: FilePath) -> Sequence[Items]:
+    """The bags in ``0.txt``, ``1.txt`` and so on, as a sequence that reads each on demand.
+
+    Each is an array of shape (bag_size, n_features) or a list of texts; labels are left out.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "0.txt").write_text("0,1\\n0.5,1.5")
+    ...     read_samples(folder)[0]
+    array([[0.5, 1.5]])
+    """
+    return _Samples(_sample_files(Path(folder).absolute()))
+
+
+def read_prevalences(path: FilePath) -> Floats:
+    """A prevalence file or a submission, in order of id: (n_bags, n_classes).
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "dev_prevalences.txt").write_text("id,0,1\\n0,0.7,0.3")
+    ...     read_prevalences(f"{folder}/dev_prevalences.txt")
+    array([[0.7, 0.3]])
+    """
+    file = CsvFile(Path(path))
+    first, *classes = file.header
+    if first != "id" or len(classes) < 2 or not _count_from_zero(classes):
+        raise file.bad_header(
+            f"the header must be id,0,1,... for two classes or more; got {listing(file.header)}."
+        )
+    values = file.numbers()
+    ids, shares = _whole_numbers(file, values[:, 0], "id"), values[:, 1:]
+    repeated = np.ones(len(ids), bool)
+    repeated[np.unique(ids, return_index=True)[1]] = False
+    for faulty, problem in (
+        (repeated, "this id has occurred before. Give one row for each sample."),
+        (ids >= len(ids), f"with {len(ids)} rows, the ids must be 0 to {len(ids) - 1}."),
+        *_share_faults(shares),
+    ):
+        if faulty.any():
+            raise file.bad_row(int(faulty.argmax()), problem)
+    return shares[np.argsort(ids)]
+
+
+def read_label_map(path: FilePath) -> list[str]:
+    """The classes' names from ``label_map.txt``, in order of their labels.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "label_map.txt").write_text("positive 1\\nnegative 0")
+    ...     read_label_map(f"{folder}/label_map.txt")
+    ['negative', 'positive']
+    """
+    path, names = Path(path), {}
+    lines = enumerate(re.split(r"\r\n?|\n", read_text(path)), start=1)
+    entries = [(line, text.split()) for line, text in lines if text.strip()]
+    for line, words in entries or [(1, [])]:
+        if len(words) != 2 or not re.fullmatch(r"[0-9]{1,9}", words[1]):
+            raise malformed(path, line, "expected a name without spaces, then its integer label.")
+        if int(words[1]) in names or int(words[1]) >= len(entries):
+            raise malformed(path, line, f"the labels must be 0 to {len(entries) - 1}, once each.")
+        names[int(words[1])] = words[0]
+    return [names[label] for label in range(len(names))]
+
+
+def write_submission(path: FilePath, estimates: ArrayLike) -> None:
+    """Write estimates of shape (n_bags, n_classes), row ``i`` under id ``i``, with every digit.
+
+    Rounding errors such as -1e-17, which the official checker refuses, are clipped. The file is
+    replaced only once the new one is whole.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_submission(f"{folder}/run.txt", [[0.7, 0.3]])
+    ...     read_prevalences(f"{folder}/run.txt")
+    array([[0.7, 0.3]])
+    """
+    shares = as_shares("estimates", estimates).clip(0, 1) + 0.0  # Adding turns -0.0 into 0.0.
+    if shares.ndim != 2 or len(shares) == 0:
+        raise ValueError(f"estimates must have a row for each sample; got shape {shares.shape}.")
+    for faulty, problem in _share_faults(shares):
+        if faulty.any():
+            raise ValueError(f"In row {faulty.argmax()} of estimates, {problem}")
+    rows = [["id", *range(shares.shape[1])], *([i, *row] for i, row in enumerate(shares.tolist()))]
+    path = Path(path)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes("".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_submission(path: FilePath) -> None:
+    """Raise ValueError unless the file meets the official checker's rules, and holds no NaN.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_submission(f"{folder}/run.txt", [[0.7, 0.3]] * 5000)
+    ...     check_submission(f"{folder}/run.txt")
+    """
+    if (count := len(read_prevalences(path))) not in _OFFICIAL_COUNTS:
+        raise ValueError(
+            f"{path} has {count:,} rows. It needs 5,000, or 1,000 for the development samples."
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class _Samples(Sequence[Items]):
+    files: tuple[Path, ...]
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Samples(self.files[index])
+        return _read_items(CsvFile(self.files[index]))[0]
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} LeQua samples>"
+
+
+def _sample_files(folder: Path) -> tuple[Path, ...]:
+    found = {name for name in os.listdir(folder) if name.endswith(".txt") and name[0] != "."}
+    names = [f"{number}.txt" for number in range(max(1, len(found)))]
+    if missing := [name for name in names if name not in found]:
+        raise ValueError(
+            f"{folder} must hold 0.txt, 1.txt and so on, with no gap and no other .txt file. "
+            f"Missing: {listing(missing)}. Unexpected: {listing(found - set(names)) or 'none'}."
+        )
+    return tuple(folder / name for name in names)
+
+
+def _read_items(file: CsvFile) -> tuple[Items, Integers | None]:
+    header = file.header
+    if "text" in header:
+        if max(header.count("text"), header.count("label")) > 1:
+            raise file.bad_header("the text or label column occurs twice. Keep one.")
+        texts = file.texts(header.index("text"))
+        if "label" not in header:
+            return texts, None
+        return texts, _whole_numbers(file, file.numbers([header.index("label")])[:, 0], "label")
+
+    labelled = header[0] == "label" or len(header) - 1 in _OFFICIAL_WIDTHS
+    names = header[labelled:]
+    # The official loader goes by the width alone. Even so, a row of numbers is not a header.
+    renamed = len(names) in _OFFICIAL_WIDTHS and not any(map(is_number, names))
+    if header[0] == "" or "label" in names or not (_count_from_zero(names) or renamed):
+        raise file.bad_header(
+            "the header must be 0,1,2,... or text, after label if the items are labelled; got "
+            f"{listing(name[:40] for name in header)}."
+        )
+    values = file.numbers()
+    if not labelled:
+        return values, None
+    return np.ascontiguousarray(values[:, 1:]), _whole_numbers(file, values[:, 0], "label")
+
+
+def _count_from_zero(names: list[str]) -> bool:
+    numbers = [int(name) if re.fullmatch(r"[0-9]{1,9}", name) else None for name in names]
+    return bool(names) and numbers == list(range(len(names)))
+
+
+def _whole_numbers(file: CsvFile, values: Floats, what: str) -> Integers:
+    for row in np.flatnonzero((values < 0) | (values % 1 != 0) | (values >= 2**31))[:1]:
+        raise file.bad_row(int(row), f"the {what} is {values[row]:g}; use 0, 1, 2 and so on.")
+    return values.astype(np.int64)
+
+
+def _share_faults(shares: Floats) -> list[tuple[Any, str]]:
+    outside = ((shares < 0) | (shares > 1)).any(axis=1)
+    off_one = np.abs(shares.clip(0, 1).sum(axis=1) - 1) > _SUM_TOLERANCE
+    return [
+        (outside, "a share is outside [0, 1]. Even -1e-17 is refused, so clip the shares."),
+        (off_one, f"the shares do not sum to 1, within {_SUM_TOLERANCE}. Renormalise them."),
+    ]

@@ -1,0 +1,152 @@
+"""One quantifier's estimates beside the truth, on many bags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from priorshift import metrics
+from priorshift._progress import progress
+from priorshift._typing import Floats, Integers, Table
+from priorshift.backend.batch import Status
+from priorshift.evaluation.batches import Answers, answer_all
+from priorshift.evaluation.plots import Plots
+from priorshift.evaluation.trials import read_trial
+from priorshift.inputs.errors import listing
+from priorshift.methods.base import Quantifier
+from priorshift.protocols import BagProtocol
+
+_STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Plots):
+    """What `evaluate` returns.
+
+    Attributes
+    ----------
+    name : str
+    classes : ndarray of shape (n_classes,)
+    true, estimated : ndarray of shape (n_bags, n_classes)
+    n : ndarray of shape (n_bags,)
+        How many items each bag holds.
+    status : ndarray of shape (n_bags,)
+        ``"ok"``, or why the bag's answer is doubtful.
+    """
+
+    name: str
+    classes: NDArray[Any]
+    true: Floats
+    estimated: Floats
+    n: Integers
+    status: NDArray[np.object_]
+    _training_mix: Floats | None
+
+    def errors(self, error: metrics._Error = "ae") -> Floats:
+        """Each bag's error, of shape (n_bags,).
+
+        Parameters
+        ----------
+        error : str or callable
+            A metric of `priorshift.metrics` or its name, smoothed by each bag's own size; or a
+            function of one bag's true and estimated shares.
+        """
+        return metrics._resolve(error)(self.true, self.estimated, self.n)
+
+    def to_pandas(self) -> Any:
+        """A row for each bag: ``n``, ``status``, ``true_*``, ``estimated_*`` and every metric."""
+        import pandas
+
+        columns: dict[str, Any] = {"n": self.n, "status": self.status}
+        for kind, shares in (("true", self.true), ("estimated", self.estimated)):
+            columns |= {f"{kind}_{label}": shares[:, j] for j, label in enumerate(self.classes)}
+        columns |= {name: self.errors(name) for name in metrics.__all__}
+        return pandas.DataFrame(columns).rename_axis("bag")
+
+    def __repr__(self) -> str:
+        means = ", ".join(f"mean {name} {self.errors(name).mean():.4f}" for name in ("ae", "rae"))
+        doubtful = np.count_nonzero(self.status != "ok")
+        note = f"; {doubtful:,} doubtful" if doubtful else ""
+        return (
+            f"<{self.name} on {len(self.n):,} bags of {len(self.classes)} classes: {means}{note}>"
+        )
+
+    def _evaluations(self) -> list["Evaluation"]:
+        return [self]
+
+
+def evaluate(
+    quantifier: Quantifier, X: Table, y: ArrayLike, protocol: BagProtocol | None = None
+) -> Evaluation:
+    """Measure a fitted quantifier on many bags whose class shares are known.
+
+    Parameters
+    ----------
+    quantifier : fitted quantifier
+    X : items, or bags
+        With a protocol, a pool of items that the quantifier was not fitted on; each is scored
+        once. Without one, ready-made bags: a 3-D array, or any iterable, read a batch at a time.
+    y : array-like of shape (n_items,) or (n_bags, n_classes)
+        The pool's labels, or the bags' prevalences in the order of ``classes_``. A data frame's
+        columns are matched to the classes by name.
+    protocol : APP, UPP or NPP, optional
+        How bags are drawn. A class that the pool lacks has a true share of 0 in all of them.
+
+    Returns
+    -------
+    Evaluation
+        With ``true``, ``estimated``, ``errors()``, ``to_pandas()`` and the plots.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> scores, y = [0.1, 0.6, 0.7, 0.9], [0, 0, 1, 1]
+    >>> q = ps.CC("precomputed").fit(scores, y)
+    >>> result = ps.evaluate(q, scores, y, ps.UPP(bag_size=100, n_bags=1000))
+    >>> result.estimated.shape, result.errors("rae").shape
+    ((1000, 2), (1000,))
+    >>> ps.evaluate(q, [[0.1, 0.6], [0.7, 0.9]], [[1, 0], [0, 1]]).errors("ae")
+    array([0.5, 0. ])
+    """
+    return evaluate_all({type(quantifier).__name__: quantifier}, X, y, protocol)[0]
+
+
+def evaluate_all(
+    quantifiers: Mapping[str, Quantifier], X: Table, y: ArrayLike, protocol: BagProtocol | None
+) -> list[Evaluation]:
+    """Every quantifier on the same bags, which are drawn or read once."""
+    trial = read_trial(X, y, protocol, _common_classes(quantifiers))
+    fits = [quantifier._fitted for quantifier in quantifiers.values()]
+    with progress("Evaluating", len(trial.true)) as bar:
+        everyone, sizes = answer_all(fits, trial.batches(), bar.advance)
+    evaluations = []
+    for name, answers in zip(quantifiers, everyone, strict=True):
+        answers.warn(name)
+        evaluations.append(as_evaluation(name, answers, trial.true, sizes))
+    return evaluations
+
+
+def as_evaluation(name: str, answers: Answers, true: Floats, sizes: Integers) -> Evaluation:
+    fitted = answers.fitted
+    shares, codes = answers.whole()
+    assert codes is not None
+    if fitted.doubt is not None:
+        codes[codes == Status.OK] = fitted.doubt.status
+    training_mix = getattr(getattr(fitted.source, "format", None), "prior", None)
+    return Evaluation(name, fitted.classes, true, shares, sizes, _STATUS_NAMES[codes], training_mix)
+
+
+def _common_classes(quantifiers: Mapping[str, Quantifier]) -> NDArray[Any]:
+    for quantifier in quantifiers.values():
+        if not isinstance(quantifier, Quantifier):
+            raise TypeError(f"Expected a fitted priorshift quantifier; got {quantifier!r}.")
+    (first, classes), *others = ((name, q.classes_) for name, q in quantifiers.items())
+    for name, own in others:
+        if own.tolist() != classes.tolist():
+            raise ValueError(
+                f"{first} has the classes {listing(classes)}, but {name} has {listing(own)}. Fit "
+                "them on the same labels."
+            )
+    return classes

@@ -1,0 +1,221 @@
+"""Model selection by quantification error (Moreo and Sebastiani, ECIR 2021)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import field
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import parallel_config
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from priorshift import metrics
+from priorshift._progress import progress
+from priorshift._typing import Integers, Table
+from priorshift.evaluation.batches import Answers
+from priorshift.evaluation.candidates import (
+    Candidate,
+    group_by_scoring,
+    list_candidates,
+    needs_folds,
+    shares_scores,
+)
+from priorshift.evaluation.results import as_evaluation
+from priorshift.evaluation.trials import Trial, drawn_trial, given_trial
+from priorshift.inputs.classifiers import hold_out
+from priorshift.inputs.errors import RowError, warn
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.parameters import check_number
+from priorshift.inputs.tables import take_rows
+from priorshift.methods.base import Fitted, Quantifier, quantifier
+
+
+@quantifier
+class GridSearch(Quantifier):
+    """Tries every setting on the same validation bags, and refits the best on all the data.
+
+    Once fitted, it is that quantifier. Settings that agree on the classifier share its fit and its
+    scores, so adding values for the method's own parameters costs little.
+
+    Parameters
+    ----------
+    quantifier : quantifier
+    grid : dict, or list of dicts
+        The values to try for each parameter. The classifier's are spelt ``classifier__C``.
+    protocol : APP, UPP, NPP, or (bags, prevalences)
+        Draws the validation bags from a held-out part of X. Given ready-made bags instead,
+        nothing is held out.
+    error : str or callable
+        A metric of `priorshift.metrics` or its name, or a function of one bag's true and
+        estimated shares. The lowest mean wins; a tie goes to the first in ``results_``.
+    validation_size : float
+        The share of each class to hold out.
+    n_jobs : int, optional
+        How many classifier fits run at once.
+    random_state : int, optional
+        Seeds the hold-out split. The protocol has a seed of its own.
+
+    Attributes
+    ----------
+    best_params_ : dict
+    best_score_ : float
+        The winner's mean error on the validation bags.
+    best_estimator_ : quantifier
+        The refitted winner.
+    results_ : list of dict
+        For each setting: ``params``; ``score``, NaN if it failed; ``failure``, the message or
+        None; and ``doubtful``, how many bags had a doubtful answer.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> grid = {"classifier__C": [1e-4, 10]}
+    >>> search = ps.GridSearch(ps.EMQ(), grid, ps.UPP(bag_size=50), error="rae").fit(X, y)
+    >>> search.best_params_
+    {'classifier__C': 10}
+    >>> search.predict(X[:50]).round(2)
+    array([1., 0., 0.])
+    """
+
+    quantifier: Any = field(kw_only=False)
+    grid: Any = field(kw_only=False)
+    protocol: Any = field(kw_only=False)
+    error: metrics._Error = field(default="ae", kw_only=False)
+    validation_size: float = 0.4
+    n_jobs: int | None = None
+    random_state: int | None = 0
+
+    def _read_labels(self, X: Table, y: ArrayLike) -> Labels:
+        if not isinstance(self.quantifier, Quantifier):
+            raise TypeError(
+                f"GridSearch needs a quantifier, such as PACC(); got {self.quantifier!r}."
+            )
+        return self.quantifier._read_labels(X, y)
+
+    def _fit(self, X: Table, labels: Labels) -> Fitted:
+        metrics._resolve(self.error)
+        candidates = list_candidates(self.quantifier, self.grid)
+        # Set this way, n_jobs also reaches the folds of a lone classifier setting and of the refit.
+        with nullcontext() if self.n_jobs is None else parallel_config(n_jobs=self.n_jobs):
+            results = _score_all(candidates, self._contest(X, labels))
+            best = _choose(results)
+            winner = candidates[best].quantifier
+            winner._state = winner._fit(X, labels)
+        self.results_ = results
+        self.best_params_ = results[best]["params"]
+        self.best_score_ = results[best]["score"]
+        self.best_estimator_ = winner
+        return winner._state
+
+    def _contest(self, X: Table, labels: Labels) -> "_Contest":
+        if isinstance(self.protocol, tuple) and len(self.protocol) == 2:
+            bags, prevalences = self.protocol
+            if isinstance(bags, Iterator):
+                raise TypeError(
+                    "The bags are read many times, so give a sequence, not an iterator."
+                )
+            trial = given_trial(bags, prevalences, labels.classes)
+            return _Contest(X, labels, trial, self.error)
+        share = check_number("validation_size", self.validation_size, 0, 1, strict=True)
+        train, held = hold_out(labels, share, self.random_state)
+        if len(held) == 0:
+            raise ValueError("Each class has one labelled item, so none can be held out. Add more.")
+        drawn = drawn_trial(take_rows(X, held), labels.take(held), self.protocol, labels.classes)
+        return _Contest(take_rows(X, train), labels.take(train), drawn, self.error, train, held)
+
+
+class _Contest(NamedTuple):
+    """What every candidate is fitted on and judged by, and where its rows lie in the user's X."""
+
+    X: Table
+    labels: Labels
+    trial: Trial
+    error: metrics._Error
+    train_rows: Integers | None = None
+    held_rows: Integers | None = None
+
+
+def _score_all(candidates: list[Candidate], contest: _Contest) -> list[dict[str, Any]]:
+    groups = group_by_scoring(candidates)
+    if len(groups) == 1:
+        outcomes: Any = (_Heat(group, contest).run() for group in groups)
+    else:
+        outcomes = Parallel(return_as="generator")(
+            delayed(_Heat(group, contest).run)() for group in groups
+        )
+    results: dict[int, dict[str, Any]] = {}
+    with progress("Searching", len(candidates)) as bar:
+        for outcome in outcomes:
+            results |= outcome
+            bar.advance(len(outcome))
+    return [{"params": candidate.settings} | results[candidate.number] for candidate in candidates]
+
+
+def _choose(results: list[dict[str, Any]]) -> int:
+    failed = [result for result in results if result["failure"]]
+    if failed:
+        first = f"The first, {failed[0]['params']}, raised {failed[0]['failure']}"
+        if len(failed) == len(results):
+            raise ValueError(f"Every setting failed. {first}")
+        warn(f"{len(failed)} of {len(results)} settings failed, as results_ shows. {first}")
+    working = (number for number, result in enumerate(results) if not result["failure"])
+    return min(working, key=lambda number: results[number]["score"])
+
+
+class _Heat:
+    """Scores candidates that share one classifier fit. A candidate that fails drops out."""
+
+    def __init__(self, group: list[Candidate], contest: _Contest) -> None:
+        self._contest = contest
+        self._running = {candidate.number: candidate.quantifier for candidate in group}
+        self._results: dict[int, dict[str, Any]] = {}
+
+    def run(self) -> dict[int, dict[str, Any]]:
+        contest, sizes = self._contest, []
+        answers = {number: Answers(fitted, []) for number, fitted in self._fit().items()}
+        for batch in contest.trial.batches() if answers else ():
+            sizes.append(batch.sizes)
+            for number in list(self._running):
+                with self._attempt(contest.held_rows, number):
+                    answers[number].add(batch)
+        for number in list(self._running):
+            with self._attempt(None, number):
+                result = as_evaluation("", answers[number], contest.trial.true, np.hstack(sizes))
+                score = float(result.errors(contest.error).mean())
+                self._record(number, score, None, int(np.count_nonzero(result.status != "ok")))
+        return self._results
+
+    def _fit(self) -> dict[int, Fitted]:
+        X, labels, rows = self._contest.X, self._contest.labels, self._contest.train_rows
+        # Clones, so that the winner's refit starts from the user's own settings.
+        quantifiers = {number: clone(q) for number, q in self._running.items()}
+        first, fits = next(iter(quantifiers.values())), {}
+        with self._attempt(rows, *quantifiers):
+            if not shares_scores(first):
+                return dict.fromkeys(quantifiers, first._fit(X, labels))
+            if not any(map(needs_folds, quantifiers.values())):
+                first.set_params(cv=None)
+            shared = first._read_audit(X, labels)
+            for number, candidate in quantifiers.items():
+                with self._attempt(None, number):
+                    fits[number] = candidate._fit_audit(*shared)
+        return fits
+
+    @contextmanager
+    def _attempt(self, rows: Integers | None, *numbers: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            message = f"{type(error).__name__}: {error}"
+            if isinstance(error, RowError) and rows is not None:
+                message = f"ValueError: {RowError(int(rows[error.row]), error.problem)}"
+            for number in numbers:
+                self._record(number, np.nan, message, 0)
+
+    def _record(self, number: int, score: float, failure: str | None, doubtful: int) -> None:
+        del self._running[number]
+        self._results[number] = {"score": score, "failure": failure, "doubtful": doubtful}

@@ -35,16 +35,20 @@ def calibrate(audit: Audit, method: Calibration) -> Audit:
         # A scorer's known prior is corrected exactly, so that a calibrator without biases does not
         # bend its scales to make up for it.
         prior = audit.prior
+        # Margins may share a huge offset, as log-likelihoods do, which would stall the search. One
+        # scale cancels an item's own offset, and biases absorb the mean one.
+        center = raw.values.mean() if method == "vector" else 0.0
+        offset = raw.values.mean(axis=1, keepdims=True) if shared_scale else center
         scale, bias = _fit_softmax(
-            raw.values,
+            raw.values - offset,
             targets=np.eye(n)[labels.codes],
             scales=np.ones((n, 1)) if shared_scale else np.eye(n),
             biases=np.eye(n)[:, 1:] if method in ("bcts", "vector") else np.zeros((n, 0)),
             start_bias=np.zeros(n) if prior is None else np.log(labels.prevalence / prior),
         )
-        if shared_scale and scale[0] < -1e-6:
+        if shared_scale and scale[0] * np.abs(raw.values - offset).mean() < -1e-6:
             raise CalibrationError("the scores rank the classes backwards; check the column order")
-        calibrated = raw.then(parts.Affine(scale, bias), parts.Softmax())
+        calibrated = raw.then(parts.Affine(scale, bias - scale * center), parts.Softmax())
     assert audit.format is not None
     return replace(calibrated, format=replace(audit.format, kind="proba", prior=labels.prevalence))
 
@@ -79,7 +83,7 @@ def _fit_softmax(
     """
     n_items, n = z.shape
     # Margins come in any unit, and the search needs one in which the start is not saturated.
-    spread = float(np.sqrt(np.mean(z**2))) or 1.0
+    spread = float(np.abs(z).mean()) or 1.0
     z = z / spread
     start = np.concatenate([np.full(n, spread if 0.01 < spread < 30 else 1.0), start_bias])
     basis = linalg.block_diag(scales, biases)

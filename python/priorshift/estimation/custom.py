@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
@@ -26,6 +27,8 @@ class ItemFeatures:
 
     @staticmethod
     def fit(representation: Any, audit: Audit) -> tuple["ItemFeatures", Encoding]:
+        if isinstance(representation, type):
+            raise TypeError(f"representation must be an instance: {representation.__name__}().")
         if not (hasattr(representation, "transform") or callable(representation)):
             raise TypeError(
                 "representation must be one of priorshift.representations, a function of the "
@@ -43,9 +46,8 @@ class ItemFeatures:
         return bags._replace(rows=self._apply(cpu.transform(self.steps, bags.rows)))
 
     def _apply(self, scores: Floats) -> Any:
-        features = as_numbers(
-            getattr(self.representation, "transform", self.representation)(scores)
-        )
+        output = getattr(self.representation, "transform", self.representation)(scores)
+        features = as_numbers(output.toarray() if sparse.issparse(output) else output)
         if features.ndim == 1:
             features = features[:, None]
         if features.ndim != 2 or len(features) != len(scores):

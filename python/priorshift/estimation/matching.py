@@ -24,11 +24,14 @@ def fit_matching(audit: Audit, representation: Any, loss: Any, ordinal: float = 
         encoding = representation._encode(audit)
     else:
         item_features, encoding = ItemFeatures.fit(representation, audit)
+        if name is not None:
+            encoding, penalty = losses.in_own_units(name, encoding, penalty)
 
-    matrix = np.exp(encoding.matrix) if name == "cauchy_schwarz" else encoding.matrix
+    matrix = encoding.matrix
     if name in ("hellinger", "squared_hellinger", "topsoe") and (matrix < 0).any():
         raise ValueError(f"The {name!r} loss needs features that are never negative.")
-    doubt = None if losses.is_identifiable(matrix) else INDISTINGUISHABLE
+    check = losses.overlaps_are_identifiable if name == "cauchy_schwarz" else losses.is_identifiable
+    doubt = None if check(matrix) else INDISTINGUISHABLE
 
     solver: parts.Solver | LossSolver
     if name is None:

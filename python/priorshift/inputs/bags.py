@@ -1,5 +1,6 @@
 """The ways to pass several bags, and weights, brought to one form."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,18 @@ def stack_bags(bags: Any, columns: Columns) -> tuple[Table, Integers]:
         offsets = _offsets([n_rows(bag) for bag in bags])
     except TypeError:
         raise _not_bags("a list of single items") from None
+    if columns.names is None and len(set(map(type, bags))) > 1 and any(map(_has_names, bags)):
+        raise TypeError(
+            "Some bags are data frames with named columns and others are not of that type, so "
+            "their columns cannot be matched. Pass all the bags as one kind of table."
+        )
+    if columns.names is None:  # The names may still say which class each score is for.
+        columns = replace(columns, names=Columns.of(bags[0]).names)
     return concatenate([_aligned(b, bag, columns) for b, bag in enumerate(bags)]), offsets
+
+
+def _has_names(bag: Table) -> bool:
+    return any(isinstance(name, str) for name in Columns.of(bag).names or ())
 
 
 def _aligned(number: int, bag: Table, columns: Columns) -> Table:
@@ -69,10 +81,11 @@ def index_bags(indices: Any) -> tuple[Integers, Integers]:
         flat, offsets = indices.reshape(-1), _equal_offsets(*indices.shape)
     else:
         try:
-            offsets = _offsets(list(map(len, indices)))
-            flat = np.concatenate(indices) if len(indices) else np.zeros(0, np.int64)
+            sizes = list(map(len, indices))
+            flat = np.concatenate(indices) if sizes else np.zeros(0, np.int64)
         except (TypeError, ValueError):
-            flat = np.zeros(())
+            sizes, flat = [], np.zeros(())
+        offsets = _offsets(sizes)
     if flat.ndim != 1 or (flat.size and flat.dtype.kind not in "iu"):
         raise TypeError(
             "indices must hold one sequence of integer row numbers for each bag: an array of "

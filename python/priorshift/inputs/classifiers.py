@@ -159,7 +159,8 @@ def _folds(scoring: Scoring, X: Table, labels: Labels) -> list[Fold]:
         )
     else:
         splits = cv.split(X, labels.codes) if hasattr(cv, "split") else cv
-        folds = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+        numbers = np.arange(len(labels.codes))  # A split may be masks, or count from the end.
+        folds = [(numbers[train], numbers[test]) for train, test in splits]
 
     tested = np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
     for rows, part in [

@@ -11,6 +11,7 @@ from scipy import sparse
 from priorshift._typing import Floats, Integers
 from priorshift.backend.parts import record
 from priorshift.inputs.errors import RowError, listing, show
+from priorshift.inputs.tables import as_frame
 
 
 @record
@@ -145,6 +146,8 @@ def _blank(row: int) -> RowError:
 
 
 def _declared_order(y: Any) -> NDArray[Any] | None:
+    if (frame := as_frame(y)) is not None:
+        y = frame[:, 0].to_native()
     if getattr(getattr(y, "dtype", None), "ordered", False):  # pandas, as a Series or bare
         return label_array(y.dtype.categories)
     if getattr(getattr(y, "type", None), "ordered", False):  # Arrow, whole or in chunks

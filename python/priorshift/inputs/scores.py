@@ -115,8 +115,7 @@ class ScoreFormat:
         order = _positions(classes.tolist(), declared, "Scores.classes")
         prior = _prior(scores.prior, classes, order)
         if scores.kind == "label" or (columns.count or 1) == 1:
-            one_score = scores.kind != "label"
-            positive = _positive(scores, classes, columns.names if one_score else None, one_score)
+            positive = _positive(scores, classes, required=scores.kind != "label")
             return ScoreFormat(scores.kind, classes, columns, None, positive, prior)
 
         named = _order_by_name(columns, classes)
@@ -124,7 +123,7 @@ class ScoreFormat:
             raise _wrong_count(columns.count or 1, classes)
         order = order if named is None else named
         shuffled = None if order == sorted(order) else tuple(order)
-        positive = _positive(scores, classes, None, required=False)
+        positive = _positive(scores, classes, required=False)
         return ScoreFormat(scores.kind, classes, columns, shuffled, positive, prior)
 
     def rows(self, outputs: Table) -> Rows:
@@ -133,13 +132,25 @@ class ScoreFormat:
             codes = codes_among(label_array(self.columns.align(outputs)), self.classes)
             return codes.astype(np.float32)[:, None]
         matrix = self.columns.matrix(outputs)
-        order = self.order
-        if type(outputs) is not np.ndarray and self.columns.names is None and matrix.shape[1] > 1:
-            # Fitted on an array, but these columns may say which class they are.
-            order = _order_by_name(Columns.of(outputs), self.classes) or order  # type: ignore[assignment]
+        order: Sequence[int] | None = self.order
+        if type(outputs) is not np.ndarray:
+            if matrix.shape[1] == 1:
+                self._refuse_negative_class(outputs)
+            elif self.columns.names is None:
+                # Fitted on an array, but these columns may say which class they are.
+                order = _order_by_name(Columns.of(outputs), self.classes) or order
         if order is None:
             return matrix
         return matrix[:, ::-1] if tuple(order) == (1, 0) else matrix[:, list(order)]
+
+    def _refuse_negative_class(self, column: Table) -> None:
+        (name,) = Columns.of(column).names or [getattr(column, "name", None)]
+        if name == _column_names(self.classes)[1 - self.positive]:
+            raise ValueError(
+                f"The score column is named {name!r}, but the positive class is "
+                f"{show(self.classes[self.positive])}. Correct Scores(positive=...), or rename the "
+                "column."
+            )
 
     def steps(self) -> parts.Steps:
         """From `rows` to checked probabilities or, for margins, to a margin for each class."""
@@ -200,11 +211,16 @@ def _positions(classes: list[Any], declared: list[Any], source: str) -> list[int
     return [declared.index(label) for label in classes]
 
 
+def _column_names(classes: NDArray[Any]) -> list[str]:
+    """Whole numbers are often read as floats, but a column for class 1.0 is named "1"."""
+    return [f"{label:.0f}" if classes.dtype.kind == "f" else str(label) for label in classes]
+
+
 def _order_by_name(columns: Columns, classes: NDArray[Any]) -> list[int] | None:
-    names = [str(label) for label in classes.tolist()]
-    if columns.names is None or not set(names) & set(columns.names):
-        return None
-    return _positions(names, list(columns.names), "the list of score columns")
+    for names in (_column_names(classes), list(map(str, classes))):
+        if set(names) & set(columns.names or ()):
+            return _positions(names, list(columns.names or ()), "the list of score columns")
+    return None
 
 
 def _wrong_count(n_columns: int, classes: NDArray[Any]) -> ValueError:
@@ -225,9 +241,7 @@ def _wrong_count(n_columns: int, classes: NDArray[Any]) -> ValueError:
     )
 
 
-def _positive(
-    scores: Scores, classes: NDArray[Any], names: tuple[Any, ...] | None, required: bool
-) -> int:
+def _positive(scores: Scores, classes: NDArray[Any], required: bool) -> int:
     labels = classes.tolist()
     if required and len(labels) > 2:
         raise _wrong_count(1, classes)
@@ -237,22 +251,15 @@ def _positive(
                 f"Scores.positive is {show(scores.positive)}, which is not one of the classes: "
                 f"{listing(labels)}."
             )
-        positive = labels.index(scores.positive)
-    elif not required:
+        return labels.index(scores.positive)
+    if not required:
         return 1
-    elif classes.dtype.kind == "U":
+    if classes.dtype.kind == "U":
         raise ValueError(
             f"X has one score column, but nothing says whether it scores {labels[0]!r} or "
             f"{labels[1]!r}. Pass Scores(positive=...) with that class."
         )
-    else:
-        positive = int(np.argmax(classes))
-    if names == (str(labels[1 - positive]),):
-        raise ValueError(
-            f"The score column is named {names[0]!r}, but the positive class is "
-            f"{labels[positive]!r}. Correct Scores(positive=...), or rename the column."
-        )
-    return positive
+    return int(np.argmax(classes))
 
 
 def _prior(prior: Any, classes: NDArray[Any], order: list[int]) -> Floats | None:

@@ -48,7 +48,7 @@ class Columns:
         if missing or len(names) != len(self.names):
             unseen = [name for name in names if name not in set(self.names)]
             raise ValueError(
-                f"The columns differ from those at fit. Missing: {listing(missing) or 'none'}. "
+                f"The columns differ from those expected. Missing: {listing(missing) or 'none'}. "
                 f"New: {listing(unseen) or 'none'}. Pass exactly {listing(self.names)}."
             )
         return frame[:, [position[name] for name in self.names]].to_native()
@@ -107,6 +107,8 @@ def as_numbers(X: Table) -> NDArray[np.floating[Any]]:
         values = np.array(X if frame is None else frame.rows(), dtype=object)
     if values.dtype in _NATIVE_FLOATS:
         return values
+    if values.dtype.kind in "mMV":
+        raise TypeError(f"Expected plain numbers; got {values.dtype}. Convert them first.")
     if values.dtype.kind not in "biuf":
         is_list = isinstance(X, list | tuple)
         values = np.array(X if is_list else values, dtype=object)
@@ -159,11 +161,20 @@ def concatenate(tables: Sequence[Table]) -> Table:
     if all(isinstance(table, list | tuple) for table in tables):
         return list(chain.from_iterable(tables))
     frames = [frame for table in tables if (frame := as_frame(table)) is not None]
-    if len(frames) == len(tables):
-        try:
-            return nw.concat(frames).to_native()
-        except (TypeError, ValueError, nw.exceptions.NarwhalsError):
-            pass  # Their columns differ in type, which an array reconciles.
+    if len(frames) == len(tables) and len(set(map(type, tables))) == 1:
+        return nw.concat(_with_common_types(frames)).to_native()
     if any(map(np.ma.isMaskedArray, tables)):
         tables = [as_numbers(table) for table in tables]
     return np.concatenate([np.asarray(table) for table in tables])
+
+
+def _with_common_types(frames: list[nw.DataFrame[Any]]) -> list[nw.DataFrame[Any]]:
+    """A column whose type varies becomes float64, or text if any frame has text in it."""
+    if frames[0].implementation.is_pandas_like():  # It reconciles types itself.
+        return frames
+    casts = []
+    for name, *types in zip(frames[0].columns, *(f.schema.dtypes() for f in frames), strict=True):
+        if any(kind != types[0] for kind in types):
+            is_text = any(kind in (nw.String, nw.Categorical, nw.Enum) for kind in types)
+            casts.append(nw.col(name).cast(nw.String if is_text else nw.Float64))
+    return [frame.with_columns(casts) for frame in frames] if casts else frames

@@ -91,12 +91,11 @@ class EMQ(ScoreQuantifier):
         return joint / joint.sum(axis=1, keepdims=True)
 
     def _needs_held_out_scores(self) -> bool:
-        if self.prior != "training" or gives_margins(self.classifier):
-            return True
         return (
-            not assumes_training_mix(self.classifier)
-            if self.calibration == "auto"
-            else bool(self.calibration)
+            self.calibration not in ("auto", None)
+            or self.prior != "training"
+            or gives_margins(self.classifier)
+            or not assumes_training_mix(self.classifier)
         )
 
     def _fit_model(self, audit: Audit) -> Fit:

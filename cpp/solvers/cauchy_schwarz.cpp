@@ -41,8 +41,7 @@ class CauchySchwarz final : public Solver {
       for (int j = 0; j < n; ++j) minus_a[j] = -std::exp(log_a[j] - highest);
       make_uniform(p, n);
       const bool solved = program.minimize(gram, minus_a.data(), nullptr, classes, p);
-      normalize(p, n);
-      if (!solved) return Status::not_converged;
+      if (!normalize(p, n) || !solved) return Status::not_converged;
       return penalized ? newton.minimize(*this, p) : Status::ok;
     }
 

@@ -34,9 +34,7 @@ class Quadratic final : public Solver {
       for (int j = 0; j < solver.n_classes; ++j) gradient[j] = -gradient[j] - solver.offset_[j];
       make_uniform(p, solver.n_classes);
       const bool solved = program.minimize(solver.hessian_, gradient.data(), nullptr, classes, p);
-      const bool finite = std::accumulate(p, p + solver.n_classes, 0.0) > 0;
-      normalize(p, solver.n_classes);
-      return solved && finite ? Status::ok : Status::not_converged;
+      return normalize(p, solver.n_classes) && solved ? Status::ok : Status::not_converged;
     }
 
     const Quadratic& solver;

@@ -62,8 +62,7 @@ class ShrunkWeights final : public Solver {
         (solved && shrinks_too_much(q, w, lambda) ? high : low) = middle;
       }
       for (int j = 0; j < n; ++j) w[j] *= solver.prior_[j];
-      normalize(w, n);
-      return solved ? Status::ok : Status::not_converged;
+      return normalize(w, n) && solved ? Status::ok : Status::not_converged;
     }
 
     bool shrinks_too_much(const double* q, const double* w, double lambda) const {

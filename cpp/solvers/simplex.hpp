@@ -9,11 +9,11 @@ namespace priorshift {
 
 inline void make_uniform(double* p, int n) { std::fill_n(p, n, 1.0 / n); }
 
-// Divides by the sum; all zeros become uniform.
-inline void normalize(double* p, int n) {
+// Divides by the sum. If that is zero or NaN, makes p uniform and returns false.
+inline bool normalize(double* p, int n) {
   const double sum = std::accumulate(p, p + n, 0.0);
-  if (!(sum > 0)) return make_uniform(p, n);
-  for (int j = 0; j < n; ++j) p[j] /= sum;
+  for (int j = 0; j < n; ++j) p[j] = sum > 0 ? p[j] / sum : 1.0 / n;
+  return sum > 0;
 }
 
 inline void set_two_shares(double* p, int positive, double share) {

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, Status
+from priorshift.estimation.losses import ordinal_penalty
+from tests.reference import items, solvers
+from tests.samples import scores_for
+
+OFFSETS = np.cumsum([0, 1, 2, 95, 96, 97, 400])
+
+
+def shifted_scores(rng, n, size, separation):
+    """A bag with rare classes and, given more than two, an absent one."""
+    shares = rng.dirichlet(np.full(n, 0.5)) * (np.arange(n) != 2)
+    return scores_for(rng.choice(n, size, p=shares / shares.sum()), n, rng, separation)
+
+
+def assert_optimal(estimator, bags, tolerance):
+    shares, status = cpu.estimate(estimator, bags)
+    assert status is None or Status.NOT_CONVERGED not in status
+    assert shares.min() >= 0
+    assert_allclose(shares.sum(axis=1), 1, 1e-12)
+    for (rows, weights), p in zip(items.split(bags), shares, strict=True):
+        assert solvers.excess(estimator, rows, p, weights) < tolerance
+
+
+@pytest.mark.parametrize("n", [2, 3, 9, 26, 77])
+@pytest.mark.parametrize("separation", [0.3, 2.5, 8])
+def test_likelihood_meets_the_optimality_conditions(isa, n, separation):
+    rng = np.random.default_rng(n)
+    x = shifted_scores(rng, n, OFFSETS[-1], separation)
+    weights = rng.random(len(x))
+    weights[5::7] = 0
+    picks = rng.integers(len(x), size=len(x))
+    estimator = parts.Likelihood((), n, None)
+    for bags in (
+        Bags(x, OFFSETS),
+        Bags(x, OFFSETS, None, weights),
+        Bags(x.astype("f4"), OFFSETS, picks),
+    ):
+        assert_optimal(estimator, bags, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("n", "size"),
+    [(2, 30_001), (3, 30_001), (77, 4_001), (2, 400_001), (5, 400_001)],
+    ids=["thinned poles", "thinned", "float32", "twice thinned poles", "twice thinned"],
+)
+def test_likelihood_of_a_large_bag_meets_the_optimality_conditions(isa, n, size):
+    rng = np.random.default_rng(n)
+    pool = shifted_scores(rng, n, 2000, 2.5) * (np.arange(n) != 0)
+    # Only one row needs the first class, and thinning skips it.
+    pool[0], picks = np.eye(n)[0], rng.integers(1, 2000, size)
+    pool[1:] /= pool[1:].max(axis=1, keepdims=True)
+    picks[100] = 0
+    estimator, weights = parts.Likelihood((), n, None), rng.random(2000) + 0.1
+    for given in (None, weights):
+        shares, status = cpu.estimate(estimator, Bags(pool, None, picks, given))
+        counts = np.bincount(picks, minlength=2000) * (1.0 if given is None else weights)
+        assert status is None
+        assert solvers.likelihood_gap(pool, shares[0], counts) < 1e-5
+
+
+def test_a_large_bag_may_have_all_its_weight_in_a_tile_that_thinning_skips():
+    x, weights = np.tile(np.eye(3), (10_000, 1)), np.zeros(30_000)
+    weights[99:102] = 0.1, 0.2, 0.7
+    shares, status = cpu.estimate(parts.Likelihood((), 3, None), Bags(x, weights=weights))
+    assert status is None
+    assert_allclose(shares[0], [0.1, 0.2, 0.7], 1e-7)
+
+
+def test_likelihood_with_a_penalty_meets_the_optimality_conditions(isa):
+    x = shifted_scores(np.random.default_rng(0), 6, OFFSETS[-1], 2)
+    assert_optimal(parts.Likelihood((), 6, ordinal_penalty(2.0, 6)), Bags(x, OFFSETS), 1e-7)
+
+
+@pytest.mark.parametrize("row", [[0.5, 0.5], [0.4, 0.4, 0.2]])
+def test_classes_that_tie_in_every_row_are_not_identifiable(row):
+    _, status = cpu.estimate(parts.Likelihood((), len(row), None), Bags(np.tile(row, (9, 1))))
+    assert_array_equal(status, [Status.NOT_IDENTIFIABLE])
+
+
+def test_cdf_matching_reaches_the_least_area(isa):
+    rng = np.random.default_rng(0)
+    points = np.sort(rng.random(50))
+    cdfs = np.cumsum(rng.dirichlet(np.ones(50), 2), axis=1).T
+    x = rng.choice(np.r_[points, rng.uniform(-0.2, 1.2, 50)], (OFFSETS[-1], 2))
+    for weights in (None, rng.random(len(x))):
+        assert_optimal(
+            parts.CdfMatching((), 1, points, cdfs), Bags(x, OFFSETS, None, weights), 1e-9
+        )
+
+
+def test_matching_is_pooling_and_then_solving(isa):
+    bags = Bags(np.random.default_rng(0).normal(size=(OFFSETS[-1], 4)), OFFSETS)
+    steps, pooling = (parts.Softmax(),), parts.Mean(4)
+    solver = parts.Quadratic(np.eye(4), 3 * np.eye(4), np.zeros(4))
+    assert_array_equal(
+        cpu.estimate(parts.Matching(steps, pooling, solver), bags).shares,
+        cpu.solve(solver, cpu.pool(steps, pooling, bags)).shares,
+    )

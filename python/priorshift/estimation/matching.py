@@ -2,8 +2,6 @@
 
 from typing import Any, cast
 
-import numpy as np
-
 from priorshift.backend import parts
 from priorshift.estimation import losses
 from priorshift.estimation.custom import CustomMatching, ItemFeatures, LossSolver

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import NearestNeighbors
 
@@ -12,31 +13,42 @@ from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Predictions
 from priorshift.inputs.classifiers import Scoring, fit_scorer
-from priorshift.inputs.labels import Labels
+from priorshift.inputs.labels import Labels, codes_among
 from priorshift.inputs.parameters import check_integer, check_number
 from priorshift.inputs.sources import Audit, Source
+from priorshift.inputs.tables import Columns
 from priorshift.methods.base import AuditQuantifier, quantifier
 
 
 class WeightedNeighbors(ClassifierMixin, BaseEstimator):
-    """Nearest neighbours, whose votes count for less the larger their class is."""
+    """Nearest neighbours, whose votes count for less the larger their class is.
 
-    def __init__(self, n_neighbors: int, alpha: float) -> None:
+    A tie goes to the first of ``classes``.
+    """
+
+    def __init__(self, classes: NDArray[Any], n_neighbors: int, alpha: float) -> None:
+        self.classes = classes
         self.n_neighbors = n_neighbors
         self.alpha = alpha
 
     def fit(self, X: Table, y: NDArray[Any]) -> Self:
-        self.classes_, self.codes_, sizes = np.unique(y, return_inverse=True, return_counts=True)
+        self.classes_, self.codes_ = self.classes, codes_among(y, self.classes)
+        sizes = np.bincount(self.codes_)
         self.vote_ = (sizes / sizes.min()) ** (-1 / self.alpha)
-        self.neighbors_ = NearestNeighbors(n_neighbors=min(self.n_neighbors, len(y))).fit(X)
+        self.neighbors_ = NearestNeighbors(n_neighbors=min(self.n_neighbors, len(y)))
+        self.neighbors_.fit(_points(X))
         return self
 
     def predict(self, X: Table) -> NDArray[Any]:
-        voters = self.codes_[self.neighbors_.kneighbors(X, return_distance=False)]
+        voters = self.codes_[self.neighbors_.kneighbors(_points(X), return_distance=False)]
         n_items, n = len(voters), len(self.classes_)
         cells = (np.arange(n_items)[:, None] * n + voters).ravel()
         votes = np.bincount(cells, minlength=n_items * n).reshape(n_items, n)
         return self.classes_[np.argmax(votes * self.vote_, axis=1)]
+
+
+def _points(X: Table) -> Table:
+    return X if sparse.issparse(X) else Columns.of(X).matrix(X)
 
 
 @quantifier
@@ -72,6 +84,7 @@ class PWK(AuditQuantifier):
         if self.cv is None:
             raise ValueError("PWK needs held-out predictions, so cv cannot be None.")
         classifier = WeightedNeighbors(
+            labels.classes,
             check_integer("n_neighbors", self.n_neighbors),
             check_number("alpha", self.alpha, strict=True),
         )

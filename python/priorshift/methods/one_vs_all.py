@@ -1,5 +1,6 @@
 """Any binary method, for many classes."""
 
+import warnings
 from dataclasses import field
 from typing import Any
 
@@ -11,7 +12,7 @@ from priorshift._typing import Integers, Rows, Table
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import models
-from priorshift.inputs.errors import show
+from priorshift.inputs.errors import QuantificationWarning, show, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
 from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source
@@ -111,7 +112,11 @@ class OneVsAll(Quantifier):
             )
             steps, spans = audit.steps, np.arange(n)[:, None] + _REST_AND_ONE
         else:
-            members = parallel(delayed(clone(base)._fit)(X, own) for own in against_rest)
+            trained = parallel(delayed(_fit_copy)(base, X, own) for own in against_rest)
+            members = [member for member, _ in trained]
+            for label, (_, messages) in zip(labels.classes, trained, strict=True):
+                for message in messages:
+                    warn(f"For {_against_rest(label)}: {message}")
             source, steps = members[0].source, ()
             if isinstance(source, FeatureSource):
                 spans = np.tile([0, source.columns.count or 1], (n, 1))
@@ -120,14 +125,26 @@ class OneVsAll(Quantifier):
                 spans = np.column_stack([source.cuts[:-1], source.cuts[1:]])
 
         doubts = (
-            member.doubt._replace(
-                reason=f"for {show(label)} (as 1) against the rest (as 0), {member.doubt.reason}"
-            )
+            member.doubt._replace(reason=f"for {_against_rest(label)}, {member.doubt.reason}")
             for member, label in zip(members, labels.classes, strict=True)
             if member.doubt
         )
         model = OneVsAllModel(steps, tuple(member.model for member in members), spans)
         return Fitted(labels.classes, source, model, next(doubts, None))
+
+
+def _against_rest(label: object) -> str:
+    return f"class {show(label)} (as 1) against the rest (as 0)"
+
+
+def _fit_copy(base: Quantifier, X: Table, labels: Labels) -> tuple[Fitted, list[str]]:
+    """Holds back the copy's warnings, which know its class only as 1."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", QuantificationWarning)
+        fitted = clone(base)._fit(X, labels)
+    for other in (w for w in caught if w.category is not QuantificationWarning):
+        warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
+    return fitted, [str(w.message) for w in caught if w.category is QuantificationWarning]
 
 
 def _fit_column(base: ScoreQuantifier, audit: Audit, j: int, labels: Labels) -> Fitted:

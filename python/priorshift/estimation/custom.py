@@ -1,17 +1,18 @@
 """Matching with a user's own representation or loss, which run in Python on whole batches."""
 
-from collections.abc import Callable
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution, Status
 from priorshift.estimation.calibration import as_probabilities
-from priorshift.estimation.projected_gradient import minimize_on_simplex
+from priorshift.estimation.projected_gradient import Objective, minimize_on_simplex
 from priorshift.estimation.representations import Encoding
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.sources import Audit
@@ -78,21 +79,25 @@ class LossSolver:
             )
 
     def solve(self, features: Floats) -> Solution:
-        answers = [
-            minimize_on_simplex(
-                self._objective(features, self.blocks[first : last + 1]),
-                len(features),
-                self.matrix.shape[1],
-            )
-            for first, last in zip(self.problems[:-1], self.problems[1:], strict=True)
-        ]
-        converged = np.all([done for _, done in answers], axis=0)
-        status = np.where(converged, Status.OK, Status.NOT_CONVERGED).astype(np.uint8)
-        return Solution(np.median([shares for shares, _ in answers], axis=0), status)
+        """Problems with a flat loss have no answer, and take no part in the median."""
+        n = self.matrix.shape[1]
+        shares, converged, flat = [], [], []
+        for first, last in pairwise(self.problems):
+            evaluate = self._objective(features, self.blocks[first : last + 1])
+            p, done = minimize_on_simplex(evaluate, len(features), n)
+            shares.append(p)
+            converged.append(done)
+            flat.append(_is_flat(evaluate, p))
+        all_flat = np.all(flat, axis=0)
+        counted = np.where((flat & ~all_flat)[:, :, None], np.nan, shares)
+        status = np.select(
+            [all_flat, np.all(converged, axis=0)],
+            [Status.NOT_IDENTIFIABLE, Status.OK],
+            Status.NOT_CONVERGED,
+        )
+        return Solution(np.nanmedian(counted, axis=0), status.astype(np.uint8))
 
-    def _objective(
-        self, features: Floats, cuts: Integers
-    ) -> Callable[[Integers, Floats], tuple[Floats, Floats]]:
+    def _objective(self, features: Floats, cuts: Integers) -> Objective:
         def evaluate(bags: Integers, p: Floats) -> tuple[Floats, Floats]:
             value, gradient = np.zeros(len(p)), np.zeros_like(p)
             for block in map(slice, cuts[:-1], cuts[1:]):
@@ -132,6 +137,18 @@ class LossSolver:
                 4 * value_at(mixture + d) - value_at(mixture + 2 * d) - 3 * value for d in towards
             ]
         return value, np.column_stack(slopes) / (2 * h)
+
+
+def _is_flat(evaluate: Objective, p: Floats) -> NDArray[np.bool_]:
+    """Whether each search stayed at equal shares because every pure class fits as well."""
+    n = p.shape[1]
+    flat = np.abs(p - 1 / n).max(axis=1) < 1e-12
+    if len(bags := np.flatnonzero(flat)):
+        value, _ = evaluate(bags, p[bags])
+        for pure in np.eye(n):
+            at_pure, _ = evaluate(bags, np.tile(pure, (len(bags), 1)))
+            flat[bags] &= np.isclose(at_pure, value, rtol=1e-11, atol=0)
+    return flat
 
 
 @parts.record

@@ -4,18 +4,21 @@ It serves losses written in Python, where a call costs much the same for one bag
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorshift._typing import Floats, Integers
 
+Objective: TypeAlias = Callable[[Integers, Floats], tuple[Floats, Floats]]
+
 _MAX_EVALUATIONS = 5000
 _MEMORY = 10  # A step may go uphill, but not above the highest of this many values.
 
 
 def minimize_on_simplex(
-    evaluate: Callable[[Integers, Floats], tuple[Floats, Floats]], n_problems: int, n_classes: int
+    evaluate: Objective, n_problems: int, n_classes: int
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The minimisers, and whether each converged.
 

@@ -1,0 +1,1 @@
+"""The parts of the ``.psq`` format, which docs/file-format.md specifies."""

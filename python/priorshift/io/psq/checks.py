@@ -1,0 +1,116 @@
+"""Finds, on loading, the objects whose checksums hold but whose contents make no sense."""
+
+import collections.abc
+from functools import cache
+from numbers import Integral, Real
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from priorshift.backend import parts
+from priorshift.backend.batch import Bags
+from priorshift.estimation import models
+from priorshift.inputs.scores import ScoreFormat
+from priorshift.inputs.sources import FeatureSource, ScoreSource
+from priorshift.io.psq import classes
+from priorshift.methods.base import Fitted, Quantifier
+from priorshift.methods.neighbors import WeightedNeighbors
+
+_SCALARS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_, str: str}
+_CLASSIFIER_METHODS = ("predict", "predict_proba", "decision_function")
+_MOST_COLUMNS = 10_000_000
+
+
+def check(instance: Any) -> None:
+    """Raises if the instance could not have been saved. Its parts have been checked already."""
+    cls: type = type(instance)
+    name = cls.__name__
+    if isinstance(instance, Quantifier) and not isinstance(
+        vars(instance).get("_state"), Fitted | None
+    ):
+        raise ValueError(f"the fitted state of {name} has the wrong type")
+    # An estimator's parameters are the user's own until fit checks them.
+    if not isinstance(instance, BaseEstimator):
+        for field, annotation in _annotations(cls).items():
+            if not _conforms(getattr(instance, field), annotation):
+                raise ValueError(f"{name}.{field} has the wrong type")
+    if isinstance(instance, ScoreSource) and instance.classifier is not None:
+        method = instance.method
+        if method not in _CLASSIFIER_METHODS or not hasattr(instance.classifier, method):
+            raise ValueError(f"it would call the classifier's {method!r}")
+    if isinstance(instance, WeightedNeighbors):
+        _check_voters(instance)
+    if isinstance(instance, Fitted):
+        _try_out(instance)
+
+
+@cache
+def _annotations(cls: type) -> dict[str, Any]:
+    try:
+        hints = get_type_hints(cls)
+    except NameError:  # It names a type that only the type checker imports.
+        return {}
+    return {name: hints[name] for name in classes.field_names(cls) if name in hints}
+
+
+def _conforms(value: Any, annotation: Any) -> bool:
+    """Whether a value suits an annotation. What cannot be checked passes."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(_conforms(value, option) for option in arguments)
+    if origin is Literal:
+        return isinstance(value, str | int | None) and value in arguments
+    if origin is np.ndarray:
+        return isinstance(value, np.ndarray) and _has_dtype(value, get_args(arguments[1])[0])
+    if origin is tuple and arguments[1:] == (...,):
+        return isinstance(value, tuple) and all(_conforms(item, arguments[0]) for item in value)
+    cls = origin or annotation
+    if cls is Any or not isinstance(cls, type) or cls.__module__ == collections.abc.__name__:
+        return True
+    if getattr(cls, "_is_protocol", False):
+        wanted = [name for name in vars(cls) if not name.startswith("_")]
+        return all(hasattr(value, name) for name in wanted)
+    return isinstance(value, _SCALARS.get(cls, cls))
+
+
+def _has_dtype(array: Any, scalar: Any) -> bool:
+    if scalar not in (np.float64, np.int64):
+        return True
+    return array.ndim > 0 and array.dtype.kind in ("biuf" if scalar is np.float64 else "biu")
+
+
+def _check_voters(voters: WeightedNeighbors) -> None:
+    codes, n = voters.codes_, len(voters.classes_)
+    shapes = (codes.shape, voters.vote_.shape) == ((voters.neighbors_.n_samples_fit_,), (n,))
+    if not shapes or codes.dtype.kind != "i" or codes.min() < 0 or codes.max() >= n:
+        raise ValueError("its neighbours do not each have a class")
+
+
+def _try_out(fitted: Fitted) -> None:
+    """Solves a small bag, which makes the core check that all the parts' shapes agree."""
+    if fitted.classes.ndim != 1 or len(fitted.classes) < 2:
+        raise ValueError("it does not have two or more classes")
+    source = fitted.source
+    if isinstance(source, ScoreSource):
+        row = source.format.rows(_plain_scores(source.format))
+    elif isinstance(source, FeatureSource) and isinstance(fitted.model, parts.Estimator):
+        row = np.zeros((1, _width(source.columns.count)))
+    else:
+        return
+    shares = models.solve(fitted.model, Bags(np.repeat(row, 2, axis=0))).shares
+    if shares.shape != (1, len(fitted.classes)) or not np.isfinite(shares).all():
+        raise ValueError("its model does not give one share for each class")
+
+
+def _plain_scores(score_format: ScoreFormat) -> Any:
+    if score_format.kind == "label":
+        return score_format.classes[:1]
+    return np.full((1, _width(score_format.columns.count)), 1 / len(score_format.classes))
+
+
+def _width(count: int | None) -> int:
+    if (count or 1) > _MOST_COLUMNS:
+        raise ValueError(f"it claims {count} columns")
+    return count or 1

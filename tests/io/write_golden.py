@@ -1,0 +1,151 @@
+"""Writes one small file of each kind, with its answers, and pins the fields of the saved classes.
+
+    python -m tests.io.write_golden
+
+Files that exist are kept: once released, they must open for ever. Run this after adding a
+quantifier, a saved field or a format version. Before a release, ``--replace`` rewrites the current
+version's files.
+"""
+
+import argparse
+import inspect
+import json
+import shutil
+import warnings
+from enum import Enum
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZipFile
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import priorshift as ps
+from priorshift.backend.parts import Part
+from priorshift.io.psq import classes, migrations
+
+GOLDEN = Path(__file__).parent / "golden"
+FIELDS = GOLDEN / "fields.json"
+
+# Settings that keep a file small. A quantifier that is not here is built with its defaults.
+SMALL = {
+    "KDEyHD": {"n_points": 60},
+    "KDEyML": {"bandwidth": 0.3},
+}
+
+
+class Kind(NamedTuple):
+    quantifier: Any
+    data: str
+
+
+def labelled(data, seed, size=12):
+    """``size`` items of each class, as plain lists, and their labels."""
+    rng = np.random.default_rng(seed)
+    names = np.array(["fraud", "ok"] if data == "binary" else ["cat", "dog", "émeu"])
+    codes = np.repeat(np.arange(len(names)), size)
+    features = rng.normal(size=(len(codes), len(names))) + 2.5 * np.eye(len(names))[codes]
+    scores = (np.exp(features) / np.exp(features).sum(axis=1, keepdims=True)).round(3)
+    X = {
+        "features": features.round(2),
+        "counts": (features > 1.2).astype(float),
+        "labels": names[features.argmax(axis=1)],
+        "texts": np.array([f"a {name} here" for name in names[features.argmax(axis=1)]]),
+    }.get(data, scores)
+    return X.tolist(), names[codes]
+
+
+def public_quantifiers():
+    for cls in classes.every_class():
+        if hasattr(cls, "predict_bags") and getattr(ps, cls.__name__, None) is cls:
+            yield cls
+
+
+def kinds():
+    """Each public quantifier once, and then the other things that a file can hold."""
+    text = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    declared = ps.Scores("logit", classes=["émeu", "cat", "dog"], prior=[0.2, 0.3, 0.5])
+    histogram = ps.representations.Histogram(n_bins=3, cumulative=True)
+    special = {
+        "OneVsAll": Kind(ps.OneVsAll(ps.DyS("precomputed")), "scores"),
+        "ACC-labels": Kind(ps.ACC(ps.Scores("label"), solver="inverse"), "labels"),
+        "EMQ-logits": Kind(ps.EMQ(declared), "features"),
+        "PACC-margins": Kind(ps.PACC(ps.Scores("margin")), "features"),
+        "KDEyML-binary": Kind(ps.KDEyML("precomputed", bandwidth=0.3), "binary"),
+        "DistributionMatching": Kind(
+            ps.DistributionMatching("precomputed", representation=histogram), "scores"
+        ),
+        "skops-logistic": Kind(ps.PACC(cv=2), "features"),
+        "skops-text": Kind(ps.OneVsAll(ps.PACC(text, cv=2)), "texts"),
+    }
+    ordinary = (cls for cls in public_quantifiers() if cls.__name__ not in special)
+    return {cls.__name__: _ordinary(cls) for cls in ordinary} | special
+
+
+def _ordinary(cls):
+    settings = SMALL.get(cls.__name__, {})
+    if "classifier" not in inspect.signature(cls).parameters:
+        return Kind(cls(**settings), "features")
+    return Kind(cls("precomputed", **settings), "binary" if cls._binary_only else "scores")
+
+
+def fit(kind):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        X, y = labelled(kind.data, seed=0)
+        return kind.quantifier.fit(X if kind.data == "texts" else np.array(X), y)
+
+
+def bag_for(kind):
+    return labelled(kind.data, seed=1, size=4)[0][:-2]
+
+
+def answers(folder, name, bag):
+    """What the file of this name says about the bag, as plain lists."""
+    quantifier = ps.load(folder / f"{name}.psq")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ps.QuantificationWarning)
+        return {"shares": quantifier.predict(np.array(bag)).tolist()}
+
+
+def saved_fields(cls):
+    return list(cls.__members__ if issubclass(cls, Enum) else classes.field_names(cls))
+
+
+def saved_classes(folder):
+    """Every compiled part, and each class that a file in the folder names."""
+    names = {cls.__name__ for cls in classes.every_class() if issubclass(cls, Part)}
+    for path in folder.glob("*.psq"):
+        with ZipFile(path) as container:
+            nodes = json.loads(container.read("manifest.json"))["nodes"]
+        names |= {node["class"] for node in nodes if "class" in node}
+    return sorted(names)
+
+
+def write_json(path, entries):
+    lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in sorted(entries.items()))
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--replace", action="store_true", help="only for an unreleased version")
+    folder = GOLDEN / f"v{migrations.VERSION}"
+    if parser.parse_args().replace:
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    index = folder / "answers.json"
+    recorded = json.loads(index.read_text()) if index.exists() else {}
+    for name, kind in kinds().items():
+        if name not in recorded:
+            ps.save(fit(kind), folder / f"{name}.psq")
+            recorded[name] = {"bag": bag_for(kind)} | answers(folder, name, bag_for(kind))
+            print(f"{name}: {(folder / f'{name}.psq').stat().st_size:,} bytes")
+    write_json(index, recorded)
+    write_json(FIELDS, {name: saved_fields(classes.named(name)) for name in saved_classes(folder)})
+
+
+if __name__ == "__main__":
+    main()

@@ -16,6 +16,7 @@ from priorshift.inputs.tables import as_frame, n_rows
 from priorshift.protocols import NPP, BagProtocol
 
 _BATCH_ITEMS = 2**20
+_BATCH_SHARES = 2**13  # Solves slow down with the classes, and the progress bar should still move.
 
 
 class DrawnTrial(NamedTuple):
@@ -28,8 +29,10 @@ class DrawnTrial(NamedTuple):
 
     def batches(self) -> Iterator[Batch]:
         pool = Pool(self.X)
+        n_bags = _BATCH_SHARES // self.true.shape[1]
+        n_items = min(_BATCH_ITEMS, n_bags * self.protocol.bag_size)
         # A method's own steps, such as KDE, run over the pool for each batch, so keep them few.
-        n_items = max(_BATCH_ITEMS, 8 * len(self.labels.codes))
+        n_items = max(n_items, 8 * len(self.labels.codes))
         for draw in self.protocol._chunks(self.labels, n_items):
             yield DrawnBatch(pool, draw.indices)
 

@@ -21,6 +21,7 @@ ANY_CLASSES = (
 BAG_SIZE = 250
 # Below this, two answers differ only by rounding and by where an iteration stopped.
 AGREEMENT = 1e-5
+UNEXPLAINED = "UNEXPLAINED"
 COLUMNS = {
     "Method": 13,
     "Classes": 2,
@@ -35,7 +36,7 @@ COLUMNS = {
 def explain(method: str, peer: str, difference: float) -> str:
     if difference <= AGREEMENT:
         return "They agree."
-    return DEPARTURES[peer].get(method, "UNEXPLAINED")
+    return DEPARTURES[peer].get(method, UNEXPLAINED)
 
 
 def check(method: str, dataset: str, n_bags: int) -> Iterator[list[object]]:
@@ -78,11 +79,15 @@ def main() -> None:
     print_machine()
     print(f"{options.bags} bags of {BAG_SIZE} from each of: {', '.join(options.data)}.")
     table = Table(COLUMNS)
+    unexplained = 0
     for method in methods:
         for dataset in options.data:
             if method in ANY_CLASSES or data.features(dataset).n_classes == 2:
                 for row in check(method, dataset, options.bags):
                     table.add(row)
+                    unexplained += row[-1] == UNEXPLAINED
+    if unexplained:
+        raise SystemExit(f"{unexplained} difference(s) have no known reason.")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ the figure.
 """
 
 SLSQP = "Its general-purpose optimiser (SLSQP) stops near the optimum, not at it."
+STALLS = "On some bags its optimiser (SLSQP) ends at a clearly higher loss."
 MONTE_CARLO = "Each side integrates over its own random sample of points."
 THRESHOLD_TIES = "It keeps thresholds with tpr below fpr, and breaks ties another way."
 THRESHOLD_GRID = "It tries 101 fixed thresholds; we try every validation score."
@@ -17,11 +18,9 @@ DEPARTURES = {
         "HDy": "It picks the best of 100 evenly spaced shares; we minimise exactly.",
         "DyS": "Its search stops at a width of 1e-5 and never reaches 0 or 1.",
         "DMy": SLSQP,
-        "HDx": (
-            "With two classes it picks the best of 100 evenly spaced shares. "
-            "With more, its optimiser (SLSQP) ends at a clearly higher loss on some bags."
-        ),
-        "KDEyHD": MONTE_CARLO,
+        "HDx": f"With two classes it picks the best of 100 evenly spaced shares. {STALLS}",
+        "KDEyHD": f"{MONTE_CARLO} {STALLS}",
+        "RLLS": "Its convex solver stops at a tolerance.",
     },
     "mlquantify": {
         **dict.fromkeys(("ACC", "PACC", "EDy", "EDx", "KDEyML", "KDEyCS"), SLSQP),

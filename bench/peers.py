@@ -68,7 +68,8 @@ QUAPY_ON_SCORES = {
     "KDEyML": partial(aggregative.KDEyML, bandwidth=0.1),
     "KDEyHD": partial(aggregative.KDEyHD, bandwidth=0.1, random_state=0),
     "KDEyCS": partial(aggregative.KDEyCS, bandwidth=0.1),
-    "RLLS": aggregative.RLLS,
+    # Its default, "soft", adjusts mean posteriors; ours adjusts counts of predictions.
+    "RLLS": partial(aggregative.RLLS, mode="hard"),
 }
 
 

@@ -1,5 +1,6 @@
 """The comma-separated files of LeQua. Every error names the file and the line."""
 
+import codecs
 import csv
 import io
 import math
@@ -20,15 +21,17 @@ def malformed(path: Path, line: int, problem: str) -> ValueError:
     return ValueError(f"{path}, line {line}: {problem}")
 
 
-def read_text(path: Path) -> str:
-    raw = path.read_bytes()
+def read_utf8(path: Path) -> bytes:
+    """The file's bytes, checked, and without a byte-order mark."""
+    raw = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     if b"\0" in raw[:100]:
         raise malformed(path, 1, "this is UTF-16, or not text. Save it as UTF-8.")
     try:
-        return raw.decode("utf-8").removeprefix("\ufeff")
+        raw.decode("utf-8")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise malformed(path, line, "this is not UTF-8 text. Save it as UTF-8.") from None
+    return raw
 
 
 def is_number(cell: str) -> bool:
@@ -40,7 +43,7 @@ class CsvFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = read_text(path)
+        self._raw = read_utf8(path)
         self._header_line, names = next(self._records(), (1, []))
         self.header = [name.strip() for name in names]
         if not names:
@@ -80,7 +83,7 @@ class CsvFile:
         names = list(map(str, range(len(self.header))))
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(self._text.encode()),
+                pa.py_buffer(self._raw),
                 arrow_csv.ReadOptions(column_names=names, skip_rows=self._header_line),
                 arrow_csv.ParseOptions(quote_char=False),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float64())),
@@ -113,7 +116,7 @@ class CsvFile:
 
         def lines() -> Iterator[str]:
             nonlocal latest
-            for text in io.StringIO(self._text, newline=""):
+            for text in io.TextIOWrapper(io.BytesIO(self._raw), "utf-8", newline=""):
                 latest = text
                 yield text
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from priorshift._typing import Floats, Integers
-from priorshift.evaluation.lequa_csv import CsvFile, is_number, malformed, read_text
+from priorshift.evaluation.lequa_csv import CsvFile, is_number, malformed, read_utf8
 from priorshift.inputs.errors import listing
 from priorshift.inputs.shares import as_shares
 from priorshift.inputs.tables import concatenate
@@ -118,7 +118,7 @@ def read_label_map(path: FilePath) -> list[str]:
     ['negative', 'positive']
     """
     path, names = Path(path), {}
-    lines = enumerate(re.split(r"\r\n?|\n", read_text(path)), start=1)
+    lines = enumerate(map(bytes.decode, read_utf8(path).splitlines()), start=1)
     entries = [(line, text.split()) for line, text in lines if text.strip()]
     for line, words in entries or [(1, [])]:
         if len(words) != 2 or not re.fullmatch(r"[0-9]{1,9}", words[1]):

@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "bindings/bindings.hpp"
+#include "estimators/debiasing.hpp"
 #include "estimators/estimator.hpp"
+#include "items/grouping.hpp"
 
 namespace priorshift {
 namespace {
@@ -107,12 +109,50 @@ py::tuple estimate(const Estimator& estimator, const py::array& rows, const Inte
   });
 }
 
+Array<double> debias(const Steps& steps, const Debiasing& debiasing, const Array<double>& mixes,
+                     const py::array& rows, const Integers& offsets, const Integers& indices,
+                     const Weights& weights) {
+  const BorrowedBatch batch(rows, offsets, indices, weights);
+  const py::ssize_t n_bags = batch.n_bags, n_classes = debiasing.n_classes;
+  require(mixes.size() == n_bags * Debiasing::kInputs * n_classes,
+          "the mixes have the wrong shape");
+  Array<double> result({n_bags, py::ssize_t{Debiasing::kOutputs}, n_classes});
+  const double* in = mixes.data();
+  double* out = result.mutable_data();
+  without_gil([&](const Context& context) {
+    debiasing.run(Items(batch, steps, context), in, context, out);
+  });
+  return result;
+}
+
+// Returns (rows, sizes). Rows that are in order already are not copied.
+py::tuple sort_by_group(const py::array& rows, const Array<std::int32_t>& codes,
+                        const Array<std::int64_t>& order) {
+  const Rows view = as_rows(rows);
+  std::optional<Grouping> grouping;
+  bool in_order = false;
+  without_gil([&](const Context&) {
+    grouping.emplace(codes.data(), codes.size(),
+                     std::vector(order.data(), order.data() + order.size()));
+    in_order = grouping->is_sorted();
+  });
+  const Array<std::int64_t> sizes(order.size(), grouping->sizes().data());
+  if (in_order) return py::make_tuple(rows, sizes);
+  py::array sorted(rows.dtype(), std::vector{rows.shape(0), rows.shape(1)});
+  void* out = sorted.mutable_data();
+  without_gil([&](const Context&) { grouping->sort(view, out); });
+  return py::make_tuple(sorted, sizes);
+}
+
 }  // namespace
 
 void bind_batches(py::module_& module) {
   py::register_exception<InvalidRow>(module, "InvalidRow", PyExc_ValueError);
   module.def("transform", transform, "steps"_a, "rows"_a);
   module.def("pool", pool, "steps"_a, "pooling"_a, "rows"_a, "offsets"_a, "indices"_a, "weights"_a);
+  module.def("debias", debias, "steps"_a, "debiasing"_a, "mixes"_a, "rows"_a, "offsets"_a,
+             "indices"_a, "weights"_a);
+  module.def("sort_by_group", sort_by_group, "rows"_a, "codes"_a, "order"_a);
   module.def("solve", solve, "solver"_a, "features"_a);
   module.def("estimate", estimate, "estimator"_a, "rows"_a, "offsets"_a, "indices"_a, "weights"_a);
 }

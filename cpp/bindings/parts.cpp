@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "bindings/bindings.hpp"
+#include "estimators/debiasing.hpp"
 #include "estimators/estimator.hpp"
 
 namespace priorshift {
@@ -35,6 +36,7 @@ void bind_steps(py::module_& m) {
   m.def("Softmax", make_softmax);
   m.def("NormalizedSigmoid", make_normalized_sigmoid);
   m.def("Argmax", make_argmax);
+  m.def("Winner", make_winner, "scale"_a);
   m.def("LogDensities", make_log_densities, "points"_a, "starts"_a, "bandwidth"_a, "float64"_a);
   m.def("LineTable", make_line_table, "low"_a, "high"_a, "coefficients"_a);
   m.def("ManhattanDistances", make_manhattan_distances, "points"_a, "starts"_a);
@@ -46,6 +48,7 @@ void bind_poolings(py::module_& m) {
   m.def("Mean", make_mean, "n_cols"_a);
   m.def("LogMeanExp", make_log_mean_exp, "n_cols"_a);
   m.def("Intervals", make_intervals, "n_cols"_a, "columns"_a, "lows"_a, "highs"_a);
+  m.def("BinMoments", make_bin_moments, "low"_a, "high"_a, "n_bins"_a);
   m.def("DensityAt", make_density_at, "points"_a, "log_gains"_a, "bandwidth"_a, "float64"_a);
 }
 
@@ -81,6 +84,9 @@ void bind_solvers(py::module_& m) {
 }
 
 void bind_estimators(py::module_& m) {
+  py::class_<Debiasing>(m, "Debiasing")
+      .def(py::init<const Matrix&, const Vector&, const std::vector<int>&>(), "likelihoods"_a,
+           "weights"_a, "starts"_a);
   py::class_<Estimator, EstimatorPtr>(m, "Estimator");
   m.def(
       "Matching",

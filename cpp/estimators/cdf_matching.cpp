@@ -8,6 +8,7 @@
 
 #include "estimators/estimator.hpp"
 #include "items/schedule.hpp"
+#include "solvers/interval_newton.hpp"
 #include "solvers/simplex.hpp"
 
 namespace priorshift {
@@ -38,6 +39,21 @@ double weighted_quantile(Weighted* first, Weighted* last, double wanted) {
   return first->value;
 }
 
+// Where the weight splits evenly, the area has a plateau: take its middle.
+Share weighted_median(std::vector<Weighted>& zeros) {
+  if (zeros.empty()) return {0.5, Status::not_identifiable};
+  Weighted *first = zeros.data(), *last = first + zeros.size();
+  const double half = total_weight(first, last) / 2, slack = 1e-11 * half;
+  const double low = weighted_quantile(first, last, half - slack);
+  double at_or_below = 0, next = 1;
+  for (const Weighted& zero : zeros) {
+    at_or_below += zero.value <= low ? zero.weight : 0;
+    next = std::min(next, zero.value > low ? zero.value : 1);
+  }
+  if (at_or_below > half + slack) return {low, Status::ok};
+  return {(low + next) / 2, next - low < 1 ? Status::ok : Status::not_identifiable};
+}
+
 class CdfMatching final : public Estimator {
  public:
   CdfMatching(Steps steps, int column, Vector points, Matrix cdfs)
@@ -61,12 +77,9 @@ class CdfMatching final : public Estimator {
                for (std::size_t b = first; b < last; ++b) {
                  read_sorted(reader, items.bag(b), scores);
                  find_zeros(scores, zeros);
-                 Weighted *begin = zeros.data(), *end = begin + zeros.size();
-                 const double share =
-                     zeros.empty() ? 0.5
-                                   : weighted_quantile(begin, end, total_weight(begin, end) / 2);
-                 set_two_shares(answers.shares + 2 * b, 1, share);
-                 answers.status[b] = zeros.empty() ? Status::not_identifiable : Status::ok;
+                 const Share share = weighted_median(zeros);
+                 set_two_shares(answers.shares + 2 * b, 1, share.value);
+                 answers.status[b] = share.status;
                }
              });
   }

@@ -91,6 +91,35 @@ class Affine final : public Step {
   Vector scale_, shift_;
 };
 
+// One column, j + x[j] / 2, where j is the first column at which x * scale is highest.
+class Winner final : public Step {
+ public:
+  explicit Winner(Vector scale) : scale_(std::move(scale)) {}
+
+  int width_after(int n_cols) const override {
+    require(length(scale_) == n_cols, "expected one scale for each column");
+    return 1;
+  }
+  double cost_per_row(int n_cols) const override { return 0.5 * n_cols; }
+
+  int apply(const Tile& tile, void*) const override {
+    double highest[kTileRows], winner[kTileRows] = {};
+    std::fill_n(highest, kTileRows, -1.0);
+    for (int c = 0; c < tile.n_cols; ++c) {
+      const double *x = tile.column(c), scale = scale_[c];
+      for (int r = 0; r < kTileRows; ++r) {
+        winner[r] = x[r] * scale > highest[r] ? c + x[r] / 2 : winner[r];
+        highest[r] = std::max(highest[r], x[r] * scale);
+      }
+    }
+    std::copy_n(winner, kTileRows, tile.values);
+    return kAllValid;
+  }
+
+ private:
+  Vector scale_;
+};
+
 // A kernel that has no parameters.
 class Plain final : public Step {
  public:
@@ -123,6 +152,7 @@ StepPtr make_softmax() { return std::make_shared<Plain>(&ScoreKernels::softmax);
 StepPtr make_normalized_sigmoid() {
   return std::make_shared<Plain>(&ScoreKernels::normalized_sigmoid);
 }
+StepPtr make_winner(Vector scale) { return std::make_shared<Winner>(std::move(scale)); }
 StepPtr make_argmax() { return std::make_shared<Plain>(&ScoreKernels::argmax); }
 
 }  // namespace priorshift

@@ -38,6 +38,7 @@ StepPtr make_log_odds();
 StepPtr make_softmax();
 StepPtr make_normalized_sigmoid();
 StepPtr make_argmax();
+StepPtr make_winner(Vector scale);
 
 // Class j's points are rows starts[j] to starts[j + 1] of `points`.
 

@@ -7,6 +7,7 @@
 
 #include "kernels/mixture.hpp"
 #include "runtime/buffer.hpp"
+#include "runtime/matrix.hpp"
 #include "runtime/parallel.hpp"
 
 namespace priorshift {
@@ -14,6 +15,19 @@ namespace priorshift {
 template <class T>
 class Panels {
  public:
+  Panels() = default;
+
+  // Copies rows `first` to `last`, raising values to `floor`, which also fills the last panel.
+  Panels(const Matrix& matrix, int first, int last, double floor) {
+    resize(last - first, matrix.n_cols);
+    std::fill_n(data(0), count() * kTileRows * n_classes_, std::max(floor, 0.0));
+    for (int i = 0; i < last - first; ++i) {
+      T* row = data(i / kTileRows) + i % kTileRows;
+      for (int j = 0; j < n_classes_; ++j)
+        row[j * kTileRows] = std::max(floor, matrix[first + i][j]);
+    }
+  }
+
   // Leaves the values uninitialised.
   void resize(std::size_t n_rows, int n_classes) {
     n_rows_ = n_rows;

@@ -10,6 +10,7 @@ constexpr int kMaxIterations = 300;
 constexpr double kRounding = 1e-13;
 // A class at zero whose slope is below this may yet enter the mixture.
 constexpr double kTie = 1e-9;
+constexpr double kHeld = 1e-4;
 // After a step that promised less than this, the Hessian has barely changed.
 constexpr double kSmallStep = 1e-8;
 
@@ -85,6 +86,10 @@ Status SimplexNewton::at_optimum(Objective& objective, const double* p) {
                      candidates_.end())) {
     update_hessian(objective, p, true);
   }
+  // A class whose share is next to nothing, and whose slope pushes it lower, is not free to move.
+  const auto is_held = [&](int j) { return gradient_[j] > kHeld && p[j] < kHeld; };
+  candidates_.erase(std::remove_if(candidates_.begin(), candidates_.end(), is_held),
+                    candidates_.end());
   return program_.is_strictly_convex(hessian_, candidates_) ? Status::ok : Status::not_identifiable;
 }
 

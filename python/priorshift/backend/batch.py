@@ -29,6 +29,7 @@ class Status(IntEnum):
     NOT_IDENTIFIABLE = 1
     NOT_CONVERGED = 2
     FALLBACK = 3
+    POOR_FIT = 4
 
 
 class Solution(NamedTuple):

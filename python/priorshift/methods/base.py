@@ -1,7 +1,9 @@
 """What every quantifier shares: fitting, and predicting one bag or many."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -13,10 +15,17 @@ from priorshift._typing import Floats, Table
 from priorshift.backend.batch import Bags, InvalidRowError, Solution
 from priorshift.backend.parts import record
 from priorshift.estimation import models
+from priorshift.estimation.estimates import Estimates
+from priorshift.estimation.partitions import is_partitioned, summarize_partitions
+from priorshift.estimation.reporting import Reporter
+from priorshift.estimation.summaries import Summary
+from priorshift.estimation.uncertainty import Uncertainty
 from priorshift.inputs import bags as bag_inputs
 from priorshift.inputs.classifiers import Output, Scoring, fit_scorer
 from priorshift.inputs.errors import RowError, listing
+from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
+from priorshift.inputs.parameters import check_number
 from priorshift.inputs.sources import Audit, FeatureSource, Source
 from priorshift.inputs.tables import Columns, n_rows
 
@@ -37,6 +46,11 @@ class Fitted:
     source: Source
     model: models.Model
     doubt: models.Doubt | None
+    uncertainty: Uncertainty | None = None
+
+    @cached_property
+    def reporter(self) -> Reporter:
+        return Reporter(self.classes, self.model, self.doubt, self.uncertainty)
 
     def solve(self, bags: Bags) -> Solution:
         try:
@@ -126,6 +140,75 @@ class Quantifier(BaseEstimator, ABC):
         except RowError as error:
             raise bag_inputs.within_bag(error, offsets) from None
 
+    def estimate(
+        self,
+        X: Table | Summary,
+        groups: Any = None,
+        *,
+        level: float = 0.95,
+        sample_weight: ArrayLike | None = None,
+    ) -> Estimates:
+        """The class shares of each group, with intervals and a status.
+
+        An interval is for the true share among the group's own items. It counts the group's
+        sampling error, the labelled set's, and the method's bias.
+
+        Parameters
+        ----------
+        X : items, as for `predict`; a Dask data frame; or a `Summary`
+        groups : column or table, optional
+            One or more values of any type for each row, in any order. By default all rows form one
+            group.
+        level : float
+            The probability with which each interval covers its share.
+        sample_weight : array-like of shape (n_items,), optional
+            How many times each row counts.
+
+        Examples
+        --------
+        >>> import priorshift as ps
+        >>> q = ps.PACC("precomputed").fit([0.1, 0.2, 0.8, 0.9] * 25, [0, 0, 1, 1] * 25)
+        >>> r = q.estimate([0.1, 0.9, 0.2, 0.2], groups=["mon", "tue", "mon", "tue"])
+        >>> r.groups.tolist(), r.prevalence[:, 1].round(2)
+        (['mon', 'tue'], array([0.  , 0.57]))
+        """
+        reporter, level = self._fitted.reporter, check_number("level", level, 0, 1, strict=True)
+        if isinstance(X, Summary):
+            if groups is not None or sample_weight is not None:
+                raise ValueError("A summary has its groups and weights: give them to summarize.")
+            return reporter.estimate_summary(X, level)
+        if is_partitioned(X):
+            return reporter.estimate_summary(
+                self.summarize(X, groups, sample_weight=sample_weight), level
+            )
+        with self._read_groups(X, groups, sample_weight) as rows:
+            bag_inputs.require_items(len(rows.sizes))
+            return reporter.estimate_rows(rows, level)
+
+    def summarize(
+        self, X: Table, groups: Any = None, *, sample_weight: ArrayLike | None = None
+    ) -> Summary:
+        """Reduce a chunk of items to a `Summary`, which adds to others and goes to `estimate`.
+
+        The arguments are those of `estimate`. A Dask data frame is summarised by partition.
+        """
+        reporter = self._fitted.reporter
+        if is_partitioned(X):
+            return summarize_partitions(self._summarize_chunk, X, groups, sample_weight)
+        with self._read_groups(X, groups, sample_weight) as rows:
+            return reporter.summarize(rows)
+
+    def _summarize_chunk(self, X: Table, groups: Any, sample_weight: ArrayLike | None) -> Summary:
+        return self.summarize(X, groups, sample_weight=sample_weight)
+
+    def _read_groups(
+        self, X: Table, groups: Any, sample_weight: ArrayLike | None
+    ) -> AbstractContextManager[GroupedRows]:
+        source, count = self._fitted.source, n_rows(X)
+        rows = source.rows(X) if count else np.zeros((0, 1))
+        weights = None if sample_weight is None else read_weights(sample_weight, count)
+        return grouped(source, rows, groups, weights)
+
     @abstractmethod
     def _fit(self, X: Table, labels: Labels) -> Fitted: ...
 
@@ -192,9 +275,12 @@ class AuditQuantifier(Quantifier):
     """A quantifier whose model comes from labelled rows: features, or held-out scores."""
 
     def _fit(self, X: Table, labels: Labels) -> Fitted:
-        return self._fit_audit(*self._read_audit(X, labels))
+        source, audit = self._read_audit(X, labels)
+        fitted = self._fit_audit(source, audit)
+        return replace(fitted, uncertainty=Uncertainty.fit(audit, fitted.model))
 
     def _fit_audit(self, source: Source, audit: Audit) -> Fitted:
+        """All but the intervals, which a search's candidates and an ensemble's members skip."""
         model, doubt = self._fit_model(audit)
         return Fitted(audit.labels.classes, source, model, models.twin_classes(audit) or doubt)
 

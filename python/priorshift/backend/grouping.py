@@ -1,0 +1,56 @@
+"""The parts and calls that only groups and their intervals need. They run on the CPU."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorshift import _core
+from priorshift._typing import Floats, Integers, Rows
+from priorshift.backend.batch import Bags
+from priorshift.backend.cpu import _call, _native
+from priorshift.backend.parts import Part, Pooling, Step, Steps, record
+
+
+@record
+class Winner(Step):
+    """One column, ``j + x[j] / 2``, where ``x * scale`` is first highest at column ``j``."""
+
+    scale: Floats
+
+
+@record
+class BinMoments(Pooling):
+    """For each equal bin of ``x[1]``, the sums of 1, d, d^2 and d^3, over the bag's size.
+
+    ``d`` is an item's position within its bin, from 0 to 1. Values are clamped to the range.
+    """
+
+    low: float
+    high: float
+    n_bins: int
+
+
+@record
+class Debiasing(Part):
+    """Labelled items' likelihoods, sorted by class. Each class's weights sum to one."""
+
+    likelihoods: Floats
+    weights: Floats
+    starts: Integers
+
+
+def debias(steps: Steps, audit: Debiasing, mixes: Floats, bags: Bags) -> Floats:
+    """Each bag's unbiased shares, and the variances of the per-item terms that they are a mean of.
+
+    ``mixes`` is (n_bags, 3, n_classes): a reference mix r, and class weights a and b. An item with
+    likelihoods L has the term ``psi = L / (L.r) @ inv(M)``, where row j of M is class j's mean of
+    ``L / (L.r)``. Let ``v[j, k]`` be the variance of ``psi[k]`` in class j.
+
+    The result is (n_bags, 4, n_classes): the bag's mean of psi; ``v[k, k]``; and the sums over
+    j != k of ``a[j] v[j, k]`` and of ``b[j] v[j, k]``. It is NaN where M is singular.
+    """
+    return _call(_core.debias, _native(steps), _native(audit), mixes, *bags)
+
+
+def sort_by_group(rows: Rows, codes: NDArray[np.int32], order: Integers) -> tuple[Rows, Integers]:
+    """The rows of group ``order[0]``, then of ``order[1]``, and so on; and those groups' sizes."""
+    return _core.sort_by_group(rows, codes, order)

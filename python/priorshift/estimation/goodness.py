@@ -1,0 +1,86 @@
+"""A test of whether any mixture of the audit's classes explains a bag's scores.
+
+Scores fall into cells, by their likeliest class and its probability. If only the class mix has
+shifted, the bag's cell shares are a mixture of the classes', up to the sampling error of the bag
+and of the audit. A chi-squared statistic measures what the best mixture leaves over.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from priorshift._typing import Floats, Integers
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags
+from priorshift.backend.grouping import Winner
+from priorshift.inputs.sources import Audit
+
+_FALSE_ALARM_RATE = 0.005
+_LEAST_ITEMS_IN_CELL = 15
+_ITERATIONS = 100
+
+
+@parts.record
+class GoodnessOfFit:
+    """``steps`` and ``cells`` take rows to cell shares; ``matrix`` has a column for each class."""
+
+    steps: parts.Steps
+    cells: parts.Intervals
+    matrix: Floats
+    audit_sizes: Integers
+
+    @staticmethod
+    def fit(audit: Audit) -> "GoodnessOfFit":
+        """From an audit whose values are probabilities."""
+        n, sizes = audit.n_classes, audit.labels.counts
+        balanced = 1 / sizes[audit.labels.codes]
+        most = max(2, int(np.mean(np.minimum(sizes, 1000)) // _LEAST_ITEMS_IN_CELL))
+        if n == 2:
+            column, edges = 1, _quantiles(audit.values[:, 1], balanced, min(2 * most, 8))
+        else:
+            # Against each class's usual probability, so that a rare class can still be likeliest.
+            audit = audit.then(Winner(1 / np.maximum(balanced @ audit.values, 1e-12)))
+            winners = audit.values[:, 0]
+            column, edges = 0, np.arange(1.0, n)
+            for j in np.unique(winners.astype(int)):
+                won = winners.astype(int) == j
+                edges = np.union1d(edges, _quantiles(winners[won], balanced[won], min(most, 3)))
+        lows, highs = np.append(-np.inf, edges), np.append(edges, np.inf)
+        cells = parts.Intervals(audit.values.shape[1], np.full(len(lows), column), lows, highs)
+        return GoodnessOfFit(audit.steps, cells, audit.class_features(cells), sizes)
+
+    def pool(self, bags: Bags) -> Floats:
+        return cpu.pool(self.steps, self.cells, bags)
+
+    def rejects(self, observed: Floats, shares: Floats, sizes: Floats) -> NDArray[np.bool_]:
+        """For each bag's cell shares, whether no mixture fits. ``shares`` start the search."""
+        matrix, n = self.matrix, len(self.audit_sizes)
+        # A cell where the audit saw none of a class may still hold some.
+        audit_variance = (matrix + 0.5 / self.audit_sizes) / self.audit_sizes
+
+        def variance(p: Floats, expected: Floats) -> Floats:
+            # Averaging with the observed keeps one item in a rare cell from counting as proof.
+            return (observed + expected) / (2 * sizes[:, None]) + p**2 @ audit_variance.T + 1e-300
+
+        p = shares + 0.01 / n
+        # Multiplicative steps of weighted, non-negative least squares.
+        for _ in range(_ITERATIONS):
+            expected = p @ matrix.T
+            weight = 1 / variance(p, expected)
+            p = np.maximum(
+                p * ((observed * weight) @ matrix) / ((expected * weight) @ matrix), 1e-12
+            )
+        expected = p @ matrix.T
+        statistic = np.sum((observed - expected) ** 2 / variance(p, expected), axis=1)
+        freedom = len(matrix) - np.sum(p > 0.01 / n, axis=1)
+        return statistic > chdtri(np.maximum(freedom, 1), _FALSE_ALARM_RATE)
+
+
+def _quantiles(values: Floats, weights: Floats, n_cells: int) -> Floats:
+    """Edges that cut the values into about equal weights, never through a run of ties."""
+    distinct, which = np.unique(values, return_inverse=True)
+    below = np.cumsum(np.bincount(which, weights))[:-1] / weights.sum()
+    if len(below) == 0:
+        return np.zeros(0)
+    cuts = np.unique([np.abs(below - k / n_cells).argmin() for k in range(1, n_cells)])
+    return (distinct[cuts] + distinct[cuts + 1]) / 2

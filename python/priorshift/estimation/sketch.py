@@ -1,0 +1,49 @@
+"""A small, mergeable stand-in for any number of two-class likelihoods.
+
+All that matters about an item is its log-likelihood ratio t. The sketch bins t at steps of 0.5
+from -18 to 18, and keeps each bin's count and first three moments. Those define two weighted
+points (Gaussian quadrature) that average every cubic in t exactly as the bin's items do.
+
+An item's corrected posterior is a sigmoid of t, whose fourth derivative is under 0.13. So at any
+class mix the mean posterior is off by at most 0.13 / 4! * (0.5^2 / 8)^2, under 6e-6. A bin with
+one or two distinct values is exact.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from priorshift._typing import Floats
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags
+from priorshift.backend.grouping import BinMoments
+
+_LIMIT, _BIN_WIDTH = 18, 0.5
+_N_BINS = round(2 * _LIMIT / _BIN_WIDTH)
+
+# The centred logarithm of a pair is half of its log-ratio.
+_HALF_LOG_RATIO = parts.CenteredLog()
+_MOMENTS = BinMoments(-_LIMIT / 2, _LIMIT / 2, _N_BINS)
+
+
+def sketch(likelihood_steps: parts.Steps, bags: Bags) -> Floats:
+    """Each bag's sketch. It is a mean over items, so sketches merge as means do."""
+    return cpu.pool((*likelihood_steps, _HALF_LOG_RATIO), _MOMENTS, bags)
+
+
+def stand_ins(sketches: Floats) -> Bags:
+    """Weighted likelihoods that stand for each sketched bag's items."""
+    moments = sketches.reshape(len(sketches), _N_BINS, 4)
+    occupied = moments[:, :, 0] > 0
+    mass, *sums = moments[occupied].T
+    mean, second, third = (total / mass for total in sums)
+
+    # The two points are the roots of x^2 - skew * x - variance, measured from the mean.
+    variance = np.maximum(second - mean**2, 1e-14)
+    skew = np.where(variance > 1e-10, (third - 3 * mean * variance - mean**3) / variance, 0)
+    gap = np.sqrt(skew**2 + 4 * variance)
+    positions = (mean + skew / 2)[:, None] + gap[:, None] * [-0.5, 0.5]
+    weights = mass[:, None] * (0.5 + (skew / gap)[:, None] * [0.5, -0.5])
+
+    log_ratios = ((np.nonzero(occupied)[1][:, None] + positions) * _BIN_WIDTH - _LIMIT).ravel()
+    offsets = np.concatenate([[0], np.cumsum(2 * occupied.sum(axis=1))])
+    return Bags(expit(log_ratios[:, None] * [-1, 1]), offsets, weights=weights.ravel())

@@ -1,0 +1,136 @@
+"""Summaries of grouped items, which merge across chunks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from priorshift._typing import Floats, Integers, Rows
+from priorshift.backend.batch import Bags
+from priorshift.backend.parts import record
+from priorshift.inputs.bags import at_most_one
+from priorshift.inputs.groups import Keys
+
+
+class Sums(NamedTuple):
+    """For each group, the weighted sums of some features; if ``in_logs``, their logarithms."""
+
+    values: Floats
+    in_logs: bool = False
+
+    @staticmethod
+    def of(means: Floats, sizes: Floats, in_logs: bool = False) -> "Sums":
+        """Overwrites the means."""
+        if in_logs:
+            return Sums(np.add(means, np.log(sizes)[:, None], out=means), in_logs)
+        return Sums(np.multiply(means, sizes[:, None], out=means))
+
+    def means(self, sizes: Floats) -> Floats:
+        return (
+            self.values - np.log(sizes)[:, None] if self.in_logs else self.values / sizes[:, None]
+        )
+
+
+class Chunk(NamedTuple):
+    """Rows kept whole: ``counts[k]`` consecutive ones belong to group ``groups[k]``."""
+
+    rows: Rows
+    weights: Floats | None
+    counts: Integers
+    groups: Integers
+
+
+@record
+class Summary:
+    """All that one quantifier needs to know about some items, from its ``summarize``.
+
+    Add the summaries of chunks, in any order, and pass the total to ``estimate``. A summary can be
+    pickled, and saved with `save`. It has no other public attributes.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.PACC("precomputed").fit([0.1, 0.2, 0.8, 0.9] * 25, [0, 0, 1, 1] * 25)
+    >>> chunks = [[0.1] * 6 + [0.2] * 6, [0.8] * 2 + [0.9] * 2]
+    >>> q.estimate(sum(q.summarize(chunk) for chunk in chunks)).prevalence.round(2)
+    array([[0.75, 0.25]])
+    """
+
+    _model: str
+    """The fingerprint of the fitted quantifier."""
+    _keys: Keys | None
+    _sizes: Floats
+    _sums: tuple[Sums | None, ...]
+    _chunks: tuple[Chunk, ...]
+
+    def __repr__(self) -> str:
+        return f"<Summary of {self._sizes.sum():,.0f} items in {len(self._sizes):,} group(s)>"
+
+    def __radd__(self, other: Any) -> "Summary":
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __add__(self, other: "Summary") -> "Summary":
+        if not isinstance(other, Summary):
+            return NotImplemented
+        if self._model != other._model:
+            raise ValueError(
+                "The summaries come from different models. Summarise every chunk with the same "
+                "fitted quantifier."
+            )
+        if len(other._sizes) == 0 or len(self._sizes) == 0:
+            return self if len(other._sizes) == 0 else other
+        keys, ours, theirs = _align(self, other)
+        count = int(max(ours.max(), theirs.max())) + 1
+
+        def merge(a: Floats, b: Floats, in_logs: bool = False) -> Floats:
+            add = np.logaddexp if in_logs else np.add
+            if len(a) == len(b) == count:
+                return add(a, b)
+            total = np.full((count, *a.shape[1:]), -np.inf if in_logs else 0.0)
+            total[ours] = a
+            total[theirs] = add(total[theirs], b)
+            return total
+
+        sums = tuple(
+            a and b and Sums(merge(a.values, b.values, a.in_logs), a.in_logs)
+            for a, b in zip(self._sums, other._sums, strict=True)
+        )
+        chunks = (*_renumbered(self._chunks, ours), *_renumbered(other._chunks, theirs))
+        return Summary(self._model, keys, merge(self._sizes, other._sizes), sums, chunks)
+
+
+def _align(a: Summary, b: Summary) -> tuple[Keys | None, Integers, Integers]:
+    """The keys of both, and where each one's groups stand among them."""
+    if a._keys is None or b._keys is None:
+        if a._keys is not b._keys:
+            raise ValueError("One summary has groups and the other has none, so they cannot merge.")
+    elif not np.array_equal(a._keys.stream, b._keys.stream):
+        return a._keys.union(b._keys)
+    same = np.arange(len(a._sizes))
+    return a._keys, same, same
+
+
+def _renumbered(chunks: tuple[Chunk, ...], places: Integers) -> tuple[Chunk, ...]:
+    if places[-1] == len(places) - 1:  # Places rise, so none has moved.
+        return chunks
+    return tuple(chunk._replace(groups=places[chunk.groups]) for chunk in chunks)
+
+
+def keep_rows(bags: Bags, sizes: Floats) -> Chunk:
+    """A copy of the bags' rows, since the caller may reuse their memory for the next chunk."""
+    assert bags.offsets is not None
+    weights = bags.weights
+    if weights is not None:  # Back to counts of repeats, which mean the same in every chunk.
+        weights = weights * (sizes.sum() / weights.sum())
+    return Chunk(bags.rows.copy(), weights, np.diff(bags.offsets), np.arange(len(sizes)))
+
+
+def kept_bags(chunks: tuple[Chunk, ...]) -> Bags:
+    """One bag for each group."""
+    groups = np.concatenate([np.repeat(chunk.groups, chunk.counts) for chunk in chunks])
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(groups))])
+    weights = None
+    if any(chunk.weights is not None for chunk in chunks):
+        each = [np.ones(len(c.rows)) if c.weights is None else c.weights for c in chunks]
+        weights = at_most_one(np.concatenate(each))
+    rows = np.concatenate([chunk.rows for chunk in chunks])
+    return Bags(rows, offsets, np.argsort(groups, kind="stable"), weights)

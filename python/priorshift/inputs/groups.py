@@ -1,0 +1,202 @@
+"""Group columns of any type and in any row order, as sorted keys and a code for each row.
+
+Arrow does the hashing and sorting, because it has a type for every column that users hold. It is
+imported only when there are groups.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from priorshift._typing import Integers
+from priorshift.backend.parts import record
+from priorshift.inputs.tables import as_frame
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Codes may skip numbers, which spares hashing, while there are at most this many to skip.
+_MOST_SPARSE_CODES = 1 << 18
+
+
+@record
+class Keys:
+    """One row for each group, sorted with nulls last, as the bytes of an Arrow stream."""
+
+    stream: NDArray[np.uint8]
+
+    @staticmethod
+    def of(table: "pa.Table") -> "Keys":
+        import pyarrow as pa
+
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table.combine_chunks())
+        return Keys(np.frombuffer(sink.getvalue(), np.uint8))
+
+    @cached_property
+    def table(self) -> "pa.Table":
+        import pyarrow as pa
+
+        table = pa.ipc.open_stream(self.stream.tobytes()).read_all()
+        table.validate(full=True)  # The bytes may come from a file.
+        return table
+
+    def values(self) -> NDArray[Any]:
+        """One column's values, or a structured array of several columns'."""
+        columns = [_to_numpy(column) for column in self.table.columns]
+        if len(columns) == 1:
+            return columns[0]
+        fields = [(name, c.dtype) for name, c in zip(self.table.column_names, columns, strict=True)]
+        return np.asarray(np.rec.fromarrays(columns, dtype=np.dtype(fields)))
+
+    def union(self, other: "Keys") -> tuple["Keys", Integers, Integers]:
+        """The keys of both, and where each one's groups stand among them."""
+        import pyarrow as pa
+
+        ours, theirs = self.table, other.table
+        if ours.column_names != theirs.column_names:
+            raise ValueError(
+                f"The summaries are grouped by different columns: {ours.column_names} and "
+                f"{theirs.column_names}."
+            )
+        try:
+            both = pa.concat_tables([ours, theirs], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise TypeError(f"The summaries' group columns differ in type. {error}") from None
+        groups = encode_groups(both, len(both))
+        used = groups.order[np.isin(groups.order, groups.codes)]
+        place = np.empty(len(groups.order), np.int64)
+        place[used] = np.arange(len(used))
+        places = place[groups.codes]
+        return Keys.of(groups.table.take(used)), places[: len(ours)], places[len(ours) :]
+
+
+class Groups(NamedTuple):
+    """Row ``i`` has the key ``table[codes[i]]``. ``order`` sorts the keys, used or not."""
+
+    codes: NDArray[np.int32]
+    table: "pa.Table"
+    order: Integers
+
+
+def encode_groups(groups: Any, count: int) -> Groups:
+    """``groups`` is a column, or a table of columns, with a value for each of ``count`` rows."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    codes = np.zeros(0, np.int32)
+    keys: dict[str, pa.Array] = {}
+    for name, values in _columns(groups).items():
+        column = _to_arrow(name, values)
+        if len(column) != count:
+            raise ValueError(
+                f"The group column {name!r} has {len(column)} values, but X has {count} rows. Give "
+                "one value for each row."
+            )
+        own_codes, own_keys = _encode_column(column)
+        if keys:
+            width = max(len(own_keys), 1)
+            codes, pairs = _encode_column(pa.array(codes.astype(np.int64) * width + own_codes))
+            earlier, own = np.divmod(pairs.to_numpy(), width)
+            keys = {key: found.take(earlier) for key, found in keys.items()}
+            keys[name] = own_keys.take(own)
+        else:
+            codes, keys = own_codes, {name: own_keys}
+    table = pa.table(keys)
+    order = pc.sort_indices(table, [(pc.field(k), "ascending") for k in range(len(keys))])
+    return Groups(codes, table, order.to_numpy().astype(np.int64))
+
+
+def _columns(groups: Any) -> dict[str, Any]:
+    if isinstance(groups, str | bytes) or not hasattr(groups, "__len__"):
+        raise TypeError(
+            f"groups must hold a value for each row, such as df['day'] or df[['day', 'site']]; "
+            f"got {groups!r}."
+        )
+    if (frame := as_frame(groups)) is not None:
+        named = {name: frame.get_column(name).to_native() for name in frame.columns}
+    elif isinstance(groups, Mapping):
+        named = dict(groups)
+    elif isinstance(groups, np.ndarray) and groups.dtype.names:
+        named = {name: groups[name] for name in groups.dtype.names}
+    elif isinstance(groups, np.ndarray) and groups.ndim == 2:
+        named = {f"group_{k}": column for k, column in enumerate(groups.T)}
+    elif isinstance(groups, list | tuple) and groups and isinstance(groups[0], list | tuple):
+        named = {f"group_{k}": column for k, column in enumerate(zip(*groups, strict=True))}
+    else:
+        name = getattr(groups, "name", None)
+        named = {name if isinstance(name, str) and name else "group": groups}
+    if not named:
+        raise ValueError("groups has no columns. For one estimate over all rows, pass None.")
+    return {str(name): column for name, column in named.items()}
+
+
+def _to_arrow(name: str, values: Any) -> "pa.Array":
+    import pyarrow as pa
+
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.implementation.is_polars():
+        values = series.to_arrow()
+    try:
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            values = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise TypeError(
+            f"The group column {name!r} must hold values of one type, such as strings, integers or "
+            f"dates. {error}"
+        ) from None
+    if pa.types.is_nested(values.type):
+        raise TypeError(f"The group column {name!r} holds {values.type}, not single values.")
+    if isinstance(values, pa.ChunkedArray):
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values
+
+
+def _encode_column(column: "pa.Array") -> tuple[NDArray[np.int32], "pa.Array"]:
+    """A code for each row, and the distinct values that the codes stand for."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        # A dictionary may repeat a value, or hold a null of its own.
+        dictionary = pa.concat_arrays([column.dictionary, pa.nulls(1, kind.value_type)])
+        distinct, keys = _encode_column(dictionary)
+        indices = column.indices.cast(pa.int32()).fill_null(len(dictionary) - 1).to_numpy()
+        is_plain = np.array_equal(distinct, np.arange(len(distinct)))
+        return indices if is_plain else distinct[indices], keys
+
+    if (pa.types.is_signed_integer(kind) or kind == pa.date32()) and len(
+        column
+    ) > column.null_count == 0:
+        numbers = (column.view(pa.int32()) if kind == pa.date32() else column).to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < min(_MOST_SPARSE_CODES, 4 * len(column)):
+            keys = pa.array((low + np.arange(high - low + 1)).astype(numbers.dtype)).view(kind)
+            if low == 0:
+                return numbers.astype(np.int32, copy=False), keys
+            codes = np.empty(len(numbers), np.int32)
+            return np.subtract(numbers, np.int64(low), out=codes, casting="unsafe"), keys
+
+    if pa.types.is_floating(kind):  # NaN joins the nulls, and adding zero joins -0.0 with 0.0.
+        column = pc.add(
+            column.cast(pa.float64()) if kind == pa.float16() else column, pa.scalar(0, pa.int8())
+        )
+        column = pc.if_else(pc.is_nan(column), None, column)
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    keys = encoded.dictionary
+    if pa.types.is_string(kind) or pa.types.is_string_view(kind):
+        keys = keys.cast(pa.large_string())
+    return encoded.indices.fill_null(0).to_numpy(), keys
+
+
+def _to_numpy(column: "pa.ChunkedArray") -> NDArray[Any]:
+    """NumPy's own types have no null for an integer, and no time zone."""
+    if column.null_count or getattr(column.type, "tz", None):
+        return np.array(column.to_pylist(), dtype=object)
+    return column.to_numpy()

@@ -73,7 +73,10 @@ class SimplexDivergence final : public Solver {
         smoothing_ *= kSmoothingRatio;
       }
       smoothing_ = kFinalSmoothing;
-      return newton_.minimize(*this, p);
+      const Status status = newton_.minimize(*this, p);
+      // In a kink, rounding may keep the steps from settling, though they gain less than the
+      // smoothing costs.
+      return status == Status::not_converged ? newton_.minimize(*this, p, smoothing_ / 10) : status;
     }
 
     bool is_clear_of_kinks() const {
@@ -117,14 +120,17 @@ class SimplexDivergence final : public Solver {
         kernels<MixtureKernels>().add_gram(panels[t], &bins_.curvature[t * kTileRows], active,
                                            lower);
       }
-      if (takes_roots_ && !convex) subtract_bending_of_roots(classes, lower);
+      if (takes_roots_) subtract_bending_of_roots(classes, convex, lower);
     }
 
     // A root r has the Hessian H / 2r - g g' / r, where g is its own gradient.
-    void subtract_bending_of_roots(const std::vector<int>& classes, double* lower) {
+    void subtract_bending_of_roots(const std::vector<int>& classes, bool convex, double* lower) {
       const int count = length(classes);
       double* g = block_gradient_.data();
       for (int b = 0; b < n_blocks_; ++b) {
+        const double bend =
+            std::min(n_blocks_ / roots_[b], convex ? most_bend(b, classes) : INFINITY);
+        if (bend == 0) continue;
         std::fill_n(g, n_, 0.0);
         for (int i = solver_.blocks_[b]; i < solver_.blocks_[b + 1]; ++i) {
           const double slope = bins_.slope[i], *row = solver_.matrix_[i];
@@ -132,10 +138,23 @@ class SimplexDivergence final : public Solver {
         }
         for (int a = 0; a < count; ++a) g[a] = g[classes[a]];
         for (int a = 0; a < count; ++a) {
-          const double scaled = g[a] * n_blocks_ / roots_[b];
+          const double scaled = g[a] * bend;
           for (int k = 0; k <= a; ++k) lower[a * count + k] -= scaled * g[k];
         }
       }
+    }
+
+    // Nearly the largest multiple of g g' that leaves a block's Hessian convex. Subtracting none
+    // would be convex too, but then the search creeps away from a kink by a tiny factor a step.
+    double most_bend(int b, const std::vector<int>& classes) const {
+      double sum = 0;
+      for (int i = solver_.blocks_[b]; i < solver_.blocks_[b + 1]; ++i) {
+        const double slope = bins_.slope[i], *row = solver_.matrix_[i];
+        const bool moves =
+            std::any_of(classes.begin(), classes.end(), [&](int j) { return row[j] != 0; });
+        if (moves && slope != 0) sum += slope * slope / bins_.curvature[i];
+      }
+      return 0.999 / sum;
     }
 
     const SimplexDivergence& solver_;

@@ -7,7 +7,7 @@ from sklearn.base import clone
 import priorshift as ps
 from priorshift.backend import parts
 from priorshift.representations import Distances, Histogram, Predictions
-from tests.reference import solvers
+from tests.reference import items, solvers
 from tests.samples import features_for, labels_for, scores_for
 
 GIVEN = "precomputed"
@@ -193,6 +193,28 @@ def test_tiny_bags_reach_the_minimum_without_a_warning(q, separation, n):
     for size in (1, 5, 30):
         bag = scores_for(rng.integers(2, size=size), n, rng, separation)
         assert solvers.excess(model, bag, q.predict(bag)) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("q", "n", "separation"),
+    [
+        (ps.HDx(), 4, 1.5),
+        (ps.DMy(GIVEN, n_bins=2, cumulative=True), 4, 0.5),
+        (ps.DMy(GIVEN, n_bins=3), 8, 0.5),
+    ],
+    ids=["binary features", "two bins", "weak scores"],
+)
+def test_histograms_that_can_be_matched_exactly_do_not_stall_the_search(q, n, separation):
+    rng, y, pool_y = np.random.default_rng(n), labels_for([150] * n), labels_for([500] * n)
+    X, pool = (scores_for(labels, n, rng, separation) for labels in (y, pool_y))
+    if isinstance(q, ps.HDx):
+        X, pool = X > 1 / n, pool > 1 / n
+    indices = [rows for rows, _ in ps.UPP(100, 200, random_state=0).sample(pool_y)]
+    model = q.fit(X, y)._fitted.model
+    for rows, p in zip(indices[:20], q.predict_bags(pool, indices), strict=False):
+        loss = solvers.loss_of(model.solver, items.pool(model.pooling, pool[rows]))
+        nearby = 0.999 * p + 0.001 * rng.dirichlet(np.full(n, 0.3), 20)
+        assert loss(p) <= min(map(loss, nearby)) + 1e-8
 
 
 @pytest.mark.parametrize("method", [ps.PACC, ps.EMQ, ps.DMy, ps.EDy, ps.KDEyML, ps.KDEyCS])

@@ -208,7 +208,7 @@ def test_histograms_that_can_be_matched_exactly_do_not_stall_the_search(q, n, se
     rng, y, pool_y = np.random.default_rng(n), labels_for([150] * n), labels_for([500] * n)
     X, pool = (scores_for(labels, n, rng, separation) for labels in (y, pool_y))
     if isinstance(q, ps.HDx):
-        X, pool = X > 1 / n, pool > 1 / n
+        X, pool = (scores > 1 / n for scores in (X, pool))
     indices = [rows for rows, _ in ps.UPP(100, 200, random_state=0).sample(pool_y)]
     model = q.fit(X, y)._fitted.model
     for rows, p in zip(indices[:20], q.predict_bags(pool, indices), strict=False):

@@ -161,3 +161,11 @@ def test_it_pickles_and_keeps_an_order_of_classes(train):
     copy = pickle.loads(pickle.dumps(search))
     assert copy.classes_.tolist() == ["c", "a", "b"]
     assert copy.predict(X) == pytest.approx([80 / 180, 40 / 180, 60 / 180], abs=0.05)
+
+
+def test_it_saves_and_loads_with_its_results(tmp_path, train):
+    search = ps.GridSearch(ps.HDx(), {"n_bins": np.array([4, 8])}, PROTOCOL).fit(*train)
+    ps.save(search, tmp_path / "search.psq")
+    loaded = ps.load(tmp_path / "search.psq")
+    assert (loaded.results_, loaded.protocol) == (search.results_, PROTOCOL)
+    assert np.array_equal(loaded.predict(train[0]), search.predict(train[0]))

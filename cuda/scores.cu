@@ -1,0 +1,168 @@
+// Row-by-row arithmetic on scores: a whole chain of steps in one pass over memory.
+#include "rows.cuh"
+
+// In the order of _SCORE_STEPS, in steps.py.
+enum Operation : int64 {
+  kComplement,
+  kOneHot,
+  kProbabilities,
+  kAffine,
+  kCenteredLog,
+  kLogOdds,
+  kSoftmax,
+  kNormalizedSigmoid,
+  kArgmax,
+  kLineTable,
+};
+
+struct Instruction {
+  int64 operation;
+  int64 first_parameter;
+  int64 width_after;
+};
+
+// These three are the CPU's.
+constexpr double kProbabilitySlack = 1e-6;
+constexpr double kProbabilityFloor = 1e-12;
+constexpr double kLargestExponent = 200;
+
+// One thread's row of the shared tile.
+struct Row {
+  double* values;
+  int stride;
+  int width;
+
+  __device__ double& operator[](int column) const { return values[column * stride]; }
+
+  template <class Function>
+  __device__ void map(Function function) const {
+    for (int c = 0; c < width; ++c) (*this)[c] = function((*this)[c], c);
+  }
+
+  __device__ double sum() const {
+    double total = 0;
+    for (int c = 0; c < width; ++c) total += (*this)[c];
+    return total;
+  }
+
+  __device__ int argmax() const {
+    int best = 0;
+    for (int c = 1; c < width; ++c) best = (*this)[c] > (*this)[best] ? c : best;
+    return best;
+  }
+
+  __device__ void normalize() const {
+    const double scale = 1 / sum();
+    map([=](double x, int) { return x * scale; });
+  }
+};
+
+__device__ double floored(double x) { return fmax(x, kProbabilityFloor); }
+
+__device__ double bounded_exp(double x) {
+  return exp(fmin(fmax(x, -kLargestExponent), kLargestExponent));
+}
+
+__device__ bool probabilities(Row row, double tolerance) {
+  const double sum = row.sum(), excess = fabs(sum - 1);
+  bool valid = excess <= tolerance;
+  // A row that already sums to one keeps its bits, or a score on a bin's edge could cross it.
+  row.map([&](double x, int) {
+    valid &= x >= -kProbabilitySlack;
+    return fmax(excess > kProbabilitySlack ? x / sum : x, 0.0);
+  });
+  return valid;
+}
+
+// The parameters are the low end, the cells in a unit, the last cell, and the coefficients.
+__device__ void line_table(Row row, const double* parameters) {
+  const double position = (row[1] - parameters[0]) * parameters[1];
+  const int cell = int(fmin(fmax(position, 0.0), parameters[2]));
+  const double t = position - cell, *c = parameters + 3 + 8 * cell;
+  row.map([=](double, int j) { return ((c[j] * t + c[2 + j]) * t + c[4 + j]) * t + c[6 + j]; });
+}
+
+// `row` already has the step's final width. Returns whether it was valid.
+__device__ bool apply(int64 operation, const double* parameters, Row row) {
+  switch (operation) {
+    case kComplement: {
+      const double x = row[0];
+      row.map([=](double, int c) { return c == parameters[0] ? x : parameters[1] - x; });
+      break;
+    }
+    case kOneHot:
+    case kArgmax: {
+      const double chosen = operation == kOneHot ? row[0] : row.argmax();
+      row.map([=](double, int c) { return c == chosen ? 1.0 : 0.0; });
+      break;
+    }
+    case kProbabilities:
+      return probabilities(row, parameters[0]);
+    case kAffine:
+      row.map([=](double x, int c) { return x * parameters[c] + parameters[row.width + c]; });
+      break;
+    case kCenteredLog: {
+      row.map([](double x, int) { return log(floored(x)); });
+      const double mean = row.sum() / row.width;
+      row.map([=](double x, int) { return x - mean; });
+      break;
+    }
+    case kLogOdds:
+      row.map([](double x, int) { return log(floored(x) / floored(1 - x)); });
+      break;
+    case kSoftmax: {
+      const double highest = row[row.argmax()];
+      row.map([=](double x, int) { return bounded_exp(x - highest); });
+      row.normalize();
+      break;
+    }
+    case kNormalizedSigmoid:
+      row.map([](double x, int) { return 1 / (1 + bounded_exp(-x)); });
+      row.normalize();
+      break;
+    case kLineTable:
+      line_table(row, parameters);
+      break;
+  }
+  return true;
+}
+
+// Neighbouring threads read neighbouring addresses, whether rows or columns are contiguous.
+template <class T>
+__device__ void load_tile(Rows rows, int64 first, int n_rows, double* tile, int stride) {
+  const int n_cols = int(rows.n_cols);
+  const bool by_columns = rows.row_stride == 1;
+  const int run = by_columns ? n_rows : n_cols;
+#pragma unroll 4
+  for (int i = threadIdx.x; i < n_rows * n_cols; i += blockDim.x) {
+    const int r = by_columns ? i % run : i / run, c = by_columns ? i / run : i % run;
+    tile[c * stride + r] = *rows.address<T>(first + r, c);
+  }
+}
+
+// Overwrites `out`, whose columns are contiguous. A block owns tile_rows positions, and a thread
+// one of them. Shared memory: (widest row, tile_rows | 1) doubles; an odd stride spares the banks.
+extern "C" __global__ void apply_steps(Rows rows, const Instruction* program, int64 n_instructions,
+                                       const double* parameters, int64 tile_rows, Rows out,
+                                       int64* first_invalid) {
+  const int64 first = blockIdx.x * tile_rows, position = first + threadIdx.x;
+  const int n_rows = int(smaller(tile_rows, rows.n_positions - first)), stride = int(tile_rows) | 1;
+  double* tile = shared_as<double>();
+  if (rows.is_float32) {
+    load_tile<float>(rows, first, n_rows, tile, stride);
+  } else {
+    load_tile<double>(rows, first, n_rows, tile, stride);
+  }
+  __syncthreads();  // Other threads loaded this one's row.
+  if (int(threadIdx.x) >= n_rows) return;
+
+  Row row{tile + threadIdx.x, stride, int(rows.n_cols)};
+  bool valid = true;
+  for (int c = 0; c < row.width; ++c) valid &= isfinite(row[c]);
+  for (int i = 0; i < n_instructions; ++i) {
+    row.width = int(program[i].width_after);
+    valid &= apply(program[i].operation, parameters + program[i].first_parameter, row);
+  }
+  if (!valid) refuse(first_invalid, position);
+  for (int c = 0; c < row.width; ++c) out.set(position, c, row[c]);
+}

@@ -1,0 +1,174 @@
+// The search for the maximum-likelihood shares: a few EM steps, then Newton's method on the
+// simplex. Its tests and constants are the CPU's, so both reach the same optimum and status.
+//
+// The search cannot call for a pass over a bag that many blocks share. So it is turned inside out:
+// it names a trial point, someone sums the bag there, and `advance` reads the sums and names the
+// next. All of its state lies in one stretch of memory. One warp runs it.
+#pragma once
+
+#include "quadratic_program.cuh"
+
+enum Status : int { kOk, kNotIdentifiable, kNotConverged, kSearching };
+
+// At shares p, an item of weight w and likelihoods L has the vector sqrt(w) (L / u, log u, 1),
+// where u = L.p. A bag's sums are the lower triangle of these vectors' Gram matrix. Its last row
+// has the gradient, the value and the weight, and the rows of the classes have the Hessian.
+__device__ inline int triangle(int row, int column) { return row * (row + 1) / 2 + column; }
+__device__ inline int sums_for(int n_classes) { return triangle(n_classes + 2, 0); }
+
+class SimplexNewton {
+ public:
+  // For how many values `memory` holds, see mixture.py. The penalty may be null.
+  __device__ SimplexNewton(int n_classes, const double* penalty, double* memory)
+      : n_(n_classes), penalty_(penalty), memory_(memory) {}
+
+  __device__ Status status() const { return saved().status; }
+  __device__ bool needs_hessian() const { return saved().em_steps_left == 0; }
+  __device__ double* trial() const { return vector(0); }
+  __device__ double* sums() const { return vector(5); }
+
+  __device__ void start() const {
+    for_own(n_, [&](int j) { shares()[j] = trial()[j] = 1.0 / n_; });
+    if (lane() == 0) saved() = {kSearching, kEmSteps, 0, false, 0, 0, 0, 0};
+  }
+
+  // Once the search ends, this overwrites the bag's answer.
+  __device__ void advance(double* answer, int* answer_status) const {
+    Progress progress = saved();
+    __syncwarp();
+    progress.status = next(progress);
+    __syncwarp();
+    if (progress.status == kOk && !program().is_strictly_convex()) {
+      progress.status = kNotIdentifiable;
+    }
+    if (lane() == 0) saved() = progress;
+    if (progress.status == kSearching) return;
+    const double* last = progress.ends_at_target ? target() : shares();
+    const double total = sum_over(n_, [&](int j) { return last[j]; });
+    for_own(n_, [&](int j) { answer[j] = total > 0 ? last[j] / total : 1.0 / n_; });
+    if (lane() == 0) *answer_status = progress.status;
+  }
+
+ private:
+  static constexpr int kEmSteps = 4;
+  static constexpr int kMaxIterations = 300;
+  static constexpr double kRounding = 1e-13;
+  // The last step is taken unchecked once it promises less than this; its error is the square.
+  static constexpr double kExact = 1e-11;
+  static constexpr double kClose = 9.5e-6;  // three times its root
+
+  struct Progress {
+    Status status;
+    int em_steps_left, iteration;
+    bool ends_at_target;
+    double value, gap;     // at the shares
+    double slope, length;  // of the step towards the target
+  };
+  static constexpr int kProgressValues = 6;
+  static_assert(sizeof(Progress) == kProgressValues * sizeof(double));
+
+  __device__ Progress& saved() const { return *reinterpret_cast<Progress*>(memory_); }
+  __device__ double* vector(int k) const { return memory_ + kProgressValues + k * n_; }
+  __device__ double* shares() const { return vector(1); }
+  __device__ double* target() const { return vector(2); }
+  // Each less its mean under its own point, so zero on the support of the optimum.
+  __device__ double* gradient() const { return vector(3); }
+  __device__ double* trial_gradient() const { return vector(4); }
+
+  __device__ QuadraticProgram program() const {
+    return QuadraticProgram(n_, shares(), gradient(), sums() + sums_for(n_));
+  }
+
+  __device__ double weight() const { return sums()[triangle(n_ + 1, n_ + 1)]; }
+  __device__ double mean(int row, int column) const {
+    return sums()[triangle(row, column)] / weight();
+  }
+  __device__ double step(int j) const { return target()[j] - shares()[j]; }
+
+  // Any optimum is kOk here, even one of many.
+  __device__ Status next(Progress& progress) const {
+    if (weight() == 0) return kNotIdentifiable;
+    if (progress.em_steps_left > 0) {
+      --progress.em_steps_left;
+      for_own(n_, [&](int j) { trial()[j] *= mean(n_ + 1, j); });
+      return kSearching;
+    }
+    const double value = evaluate_trial();
+    if (progress.iteration == 0 || is_acceptable(progress, value)) {
+      if (const Status status = step_from_trial(progress, value); status != kSearching) {
+        return status;
+      }
+    } else {
+      progress.length *= progress.length == 1 ? 0.9 : 0.5;
+    }
+    if (progress.slope >= 0 || progress.length <= 1e-12) {  // Rounding has the last word.
+      return progress.gap > kClose ? kNotConverged : kOk;
+    }
+    const double length = progress.length;
+    for_own(n_, [&](int j) { trial()[j] = (1 - length) * shares()[j] + length * target()[j]; });
+    return kSearching;
+  }
+
+  // Returns the loss at the trial point, and overwrites its gradient.
+  __device__ double evaluate_trial() const {
+    const double penalty = sum_over(n_, [&](int j) {
+      double slope = 0;
+      for (int k = 0; penalty_ && k < n_; ++k) slope += penalty_[j * n_ + k] * trial()[k];
+      trial_gradient()[j] = slope - mean(n_ + 1, j);
+      return trial()[j] * slope / 2;
+    });
+    const double centre = sum_over(n_, [&](int j) { return trial_gradient()[j] * trial()[j]; });
+    for_own(n_, [&](int j) { trial_gradient()[j] -= centre; });
+    __syncwarp();  // Every lane has read the trial point before any moves it.
+    return penalty - mean(n_ + 1, n_);
+  }
+
+  __device__ bool is_acceptable(const Progress& progress, double value) const {
+    const double allowed =
+        1e-4 * progress.length * progress.slope + kRounding * (1 + fabs(progress.value));
+    // A steep rise means that a class which some items need has all but left the mixture. Newton's
+    // method would bring it back only by doublings.
+    const double rise = sum_over(n_, [&](int j) { return trial_gradient()[j] * step(j); });
+    return value <= progress.value + allowed && rise <= -progress.slope;
+  }
+
+  // Moves to the trial point, and finds the next target.
+  __device__ Status step_from_trial(Progress& progress, double value) const {
+    for_own(n_, [&](int j) {
+      shares()[j] = trial()[j];
+      gradient()[j] = trial_gradient()[j];
+    });
+    progress.value = value;
+    progress.gap = -least_below(0, n_, [&](int j) { return gradient()[j]; }).value;
+    if (!isfinite(value) || ++progress.iteration > kMaxIterations) return kNotConverged;
+    update_hessian();
+    if (progress.gap <= kRounding) return kOk;
+    if (!program().minimize(target())) return kNotConverged;
+
+    progress.length = 1;
+    progress.slope = sum_over(n_, [&](int j) { return gradient()[j] * step(j); });
+    const double longest = -least_below(0, n_, [&](int j) { return -fabs(step(j)); }).value;
+    progress.ends_at_target = -progress.slope <= kExact && fmax(longest, progress.gap) <= kClose;
+    return progress.ends_at_target ? kOk : kSearching;
+  }
+
+  __device__ void update_hessian() const {
+    // A constant in every entry changes nothing along the simplex, but gives the direction across
+    // it the curvature that a factor needs.
+    const double across = QuadraticProgram::kTie + sum_over(n_, [&](int j) {
+                            return shares()[j] * (shares()[j] * mean(j, j) + fabs(gradient()[j]));
+                          });
+    const double share = 1 / weight();
+    for (int j = 0; j < n_; ++j) {
+      for_own(n_ + 2, [&](int k) {
+        const double sum = k < n_ ? sums()[j < k ? triangle(k, j) : triangle(j, k)] : 0;
+        const double penalty = penalty_ && k < n_ ? penalty_[j * n_ + k] : 0;
+        program().hessian(j, k) = sum * share + across + penalty;
+      });
+    }
+  }
+
+  const int n_;
+  const double* const penalty_;
+  double* const memory_;
+};

@@ -1,0 +1,52 @@
+"""The CUDA backend: the functions of `backend.cpu`, on the current device and stream.
+
+Rows may be on the host or on that device; everything else, results included, is on the host. CuPy
+is imported on first use.
+"""
+
+import numpy as np
+
+from priorshift._typing import Floats, Rows
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, Solution, Status
+from priorshift.backend.cuda.items import Items
+from priorshift.backend.cuda.mixture import maximize_likelihoods
+from priorshift.backend.cuda.pooling import pool_runs
+from priorshift.backend.cuda.runtime import no_device_version
+
+__all__ = ["estimate", "pool", "solve", "transform"]
+
+
+def transform(steps: parts.Steps, rows: Rows) -> Floats:
+    """Every row after the steps."""
+    items = Items(steps, Bags(rows))
+    result = np.empty((len(rows), items.width))
+    for piece in items.pieces(slice(0, 1)):
+        result[piece] = items.copy(piece, np.float64).get(order="A")
+    return result
+
+
+def pool(steps: parts.Steps, pooling: parts.Pooling, bags: Bags) -> Floats:
+    """Each bag's features, as (n_bags, n_features)."""
+    return np.concatenate(list(pool_runs(Items(steps, bags), pooling)))
+
+
+def solve(solver: parts.Solver, features: Floats) -> Solution:
+    """The shares for features that are already pooled. These are few, so the CPU solves them."""
+    return cpu.solve(solver, features)
+
+
+def estimate(estimator: parts.Estimator, bags: Bags) -> Solution:
+    """Each bag's shares."""
+    if isinstance(estimator, parts.Matching):
+        runs = pool_runs(Items(estimator.steps, bags), estimator.pooling)
+        solutions = [solve(estimator.solver, features) for features in runs]
+    elif isinstance(estimator, parts.Likelihood):
+        solutions = list(maximize_likelihoods(Items(estimator.steps, bags), estimator))
+    else:
+        raise no_device_version(estimator)
+    status = np.concatenate(
+        [np.zeros(len(shares), np.uint8) if codes is None else codes for shares, codes in solutions]
+    )
+    shares = np.concatenate([solution.shares for solution in solutions])
+    return Solution(shares, None if (status == Status.OK).all() else status)

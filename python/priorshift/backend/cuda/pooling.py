@@ -1,0 +1,68 @@
+"""Reduces bags to their features. The device sums each piece, and the host merges the sums."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from priorshift._typing import Floats, Integers
+from priorshift.backend import parts
+from priorshift.backend.cuda import histogram, kde
+from priorshift.backend.cuda.items import Items
+from priorshift.backend.cuda.rows import segment_length, split
+from priorshift.backend.cuda.runtime import (
+    THREADS,
+    WARP,
+    ceil_div,
+    empty,
+    launch_threads,
+    no_device_version,
+)
+
+
+def pool_runs(items: Items, pooling: parts.Pooling) -> Iterator[Floats]:
+    """The bags' features, a run at a time."""
+    n_cols, n_features, n_sums = _sizes(pooling)
+    if items.width != n_cols:
+        raise ValueError("the rows do not have the pooling's width")
+    in_logs = isinstance(pooling, parts.LogMeanExp)
+    merge = np.logaddexp if in_logs else np.add
+    for run in items.runs(8 * n_sums):
+        sums = np.full((run.stop - run.start, n_features), merge.identity, np.float64)
+        for piece in items.pieces(run):
+            merge(sums, _sum(items, pooling, piece, items.offsets_in(piece, run), merge), out=sums)
+        totals = items.total_weights[run, None]
+        yield sums - np.log(totals) if in_logs else sums / totals
+
+
+def _sizes(pooling: parts.Pooling) -> tuple[int, int, int]:
+    """How many columns it takes and features it gives, and the values that a bag needs."""
+    if isinstance(pooling, parts.Mean | parts.LogMeanExp):
+        return pooling.n_cols, pooling.n_cols, pooling.n_cols
+    if isinstance(pooling, parts.DensityAt):
+        n_points, n_dims = pooling.points.shape
+        return n_dims, n_points, n_points
+    if isinstance(pooling, parts.Intervals):
+        n_counts = pooling.n_cols * histogram.plan_of(pooling).edges.n_sums
+        return pooling.n_cols, len(pooling.columns), len(pooling.columns) + n_counts
+    raise no_device_version(pooling)
+
+
+def _sum(
+    items: Items, pooling: parts.Pooling, piece: slice, offsets: Integers, merge: np.ufunc
+) -> Floats:
+    weights = items.weights(piece)
+    if isinstance(pooling, parts.DensityAt):
+        cloud = kde.cloud_of(pooling)
+        placed = items.copy(piece, cloud.dtype, cloud.placing)
+        return kde.kernel_sums(pooling, placed, weights, offsets)
+
+    with items.read(piece) as (rows, first_invalid):
+        if isinstance(pooling, parts.Intervals):
+            return histogram.count(pooling, rows, weights, offsets, first_invalid).get()
+        length = segment_length(rows.n_positions, ceil_div(rows.n_cols * WARP, THREADS), 256)
+        segments, cuts = split(offsets[:-1], offsets[1:], length)
+        sums = empty((len(segments), rows.n_cols))
+        name = "sums.column_sums" if merge is np.add else "sums.column_log_sums"
+        arguments = rows, weights, segments, len(segments), sums, first_invalid
+        launch_threads(name, sums.size * WARP, *arguments)
+    return merge.reduceat(sums.get(), cuts[:-1])

@@ -1,0 +1,146 @@
+"""CuPy: finding it, compiling the kernels with it, and launching them."""
+
+import re
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from priorshift._optional import require
+from priorshift.backend.parts import Part
+
+DeviceArray: TypeAlias = Any
+_P = TypeVar("_P", bound=Part)
+_T = TypeVar("_T")
+
+WARP = 32
+THREADS = 128
+SHARED_BYTES = 48 * 1024  # What any card gives a block without being asked for more.
+OPTIONS = ("-std=c++17",)
+
+_HERE = Path(__file__).parent
+KERNELS = _HERE / "kernels" if (_HERE / "kernels").is_dir() else _HERE.parents[3] / "cuda"
+"""A wheel has the sources beside this file, and a checkout at its root."""
+
+_uploaded: WeakKeyDictionary[Part, dict[int, Any]] = WeakKeyDictionary()
+
+
+@cache
+def cupy() -> Any:
+    """CuPy, or an error that says what is missing."""
+    try:
+        module = require("cupy", "cuda13")
+    except ImportError as error:
+        error.add_note("That is for a CUDA 13 driver; with CUDA 12, install [cuda12] instead.")
+        raise
+    try:
+        module.cuda.runtime.getDeviceCount()
+    except module.cuda.runtime.CUDARuntimeError as error:
+        raise RuntimeError(
+            f"CuPy found no GPU that it can use ({error}). Install an NVIDIA driver, and the extra "
+            "that suits the CUDA version which nvidia-smi shows: [cuda12] or [cuda13]. Or pass "
+            'device="cpu", with X on the host.'
+        ) from None
+    return module
+
+
+def no_device_version(part: object) -> ValueError:
+    return ValueError(
+        f"This method uses {type(part).__name__}, which has no CUDA version. Pass "
+        'device="cpu", with X on the host.'
+    )
+
+
+def upload(values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
+    """A row-major copy of host values."""
+    return cupy().asarray(np.ascontiguousarray(values, dtype))
+
+
+def empty(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> DeviceArray:
+    return cupy().empty(shape, dtype)
+
+
+def empty_columns(n_rows: int, n_cols: int, dtype: DTypeLike = np.float64) -> DeviceArray:
+    """A matrix with contiguous columns, so that threads which own a row each read it together."""
+    return empty((n_cols, n_rows), dtype).T
+
+
+def once_per_device(build: Callable[[_P], _T]) -> Callable[[_P], _T]:
+    """Keeps what `build` uploads for as long as the part lives. A part has one such function."""
+
+    @wraps(build)
+    def get(part: _P) -> _T:
+        copies, device = _uploaded.setdefault(part, {}), cupy().cuda.runtime.getDevice()
+        if device not in copies:
+            copy = build(part)
+            cupy().cuda.get_current_stream().synchronize()  # Other streams may read it next.
+            copies[device] = copy
+        return copies[device]
+
+    return get
+
+
+def ceil_div(a: Any, b: Any) -> Any:
+    return -(-a // b)
+
+
+def launch(
+    name: str, blocks: int, *arguments: Any, threads: int = THREADS, shared: int = 0
+) -> None:
+    """Queues the kernel called ``"file.function"``, with `shared` bytes for each block."""
+    if blocks:
+        packed = tuple(map(_as_argument, arguments))
+        _kernel(name)((int(blocks),), (int(threads),), packed, shared_mem=int(shared))
+
+
+def launch_threads(name: str, count: int, *arguments: Any) -> None:
+    """As `launch`, for a kernel whose threads do not work in blocks."""
+    launch(name, ceil_div(count, THREADS), *arguments)
+
+
+def source(stem: str) -> str:
+    """A file with its headers in place, since CuPy's cache would miss a change in one."""
+    seen = set()
+
+    def expand(name: str) -> str:
+        if name in seen:
+            return ""
+        seen.add(name)
+        text = (KERNELS / name).read_text(encoding="utf-8").replace("#pragma once", "")
+        return re.sub(r'^#include "(.+)"$', lambda found: expand(found[1]), text, flags=re.M)
+
+    return expand(f"{stem}.cu")
+
+
+@cache
+def _module(stem: str) -> Any:
+    return cupy().RawModule(code=source(stem), options=OPTIONS)
+
+
+@cache
+def _kernel(name: str) -> Any:
+    """CuPy compiles it again for each device that launches it."""
+    stem, function = name.split(".")
+    return _module(stem).get_function(function)
+
+
+def _as_argument(value: Any) -> Any:
+    """CuPy checks nothing against the kernel's signature, so every number has eight bytes."""
+    if isinstance(value, tuple):
+        return _as_struct(value)
+    if isinstance(value, int | np.integer):
+        return np.int64(value)
+    if isinstance(value, float):
+        return np.float64(value)
+    return np.uint64(0 if value is None else value.data.ptr)
+
+
+def _as_struct(fields: Any) -> Any:
+    """CuPy passes a host array of one element by value. The tuple keeps its device arrays alive."""
+    values = [_as_argument(field) for field in fields]
+    layout = [(name, value.dtype) for name, value in zip(fields._fields, values, strict=True)]
+    return np.frombuffer(bytearray().join(value.tobytes() for value in values), layout)

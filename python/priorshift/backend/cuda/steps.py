@@ -1,0 +1,143 @@
+"""Runs steps on the device. Neighbouring steps on scores share one kernel, and one pass."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from priorshift.backend import parts
+from priorshift.backend.cuda import kde
+from priorshift.backend.cuda.rows import DeviceRows
+from priorshift.backend.cuda.runtime import (
+    SHARED_BYTES,
+    THREADS,
+    WARP,
+    DeviceArray,
+    ceil_div,
+    empty_columns,
+    launch,
+    no_device_version,
+    upload,
+)
+
+# In the order of Operation, in scores.cu.
+_SCORE_STEPS = (
+    parts.Complement,
+    parts.OneHot,
+    parts.Probabilities,
+    parts.Affine,
+    parts.CenteredLog,
+    parts.LogOdds,
+    parts.Softmax,
+    parts.NormalizedSigmoid,
+    parts.Argmax,
+    parts.LineTable,
+)
+MOST_COLUMNS = SHARED_BYTES // 8
+
+
+def widths(steps: parts.Steps, n_cols: int) -> list[int]:
+    """How many columns go in, and how many come out of each step."""
+    return list(accumulate(steps, _width_after, initial=n_cols))
+
+
+def run_steps(
+    steps: parts.Steps, rows: DeviceRows, first_invalid: DeviceArray, out: DeviceArray = None
+) -> DeviceArray:
+    """The rows after the steps, with contiguous columns: in `out`, or else in a float64 matrix."""
+    pending: parts.Steps = ()
+    for step in steps:
+        if isinstance(step, kde.CloudStep):
+            cloud = kde.cloud_of(step)
+            queries = run_scores((*pending, *cloud.placing), rows, first_invalid, cloud.dtype)
+            rows, pending = DeviceRows.of(kde.reduce_classes(step, queries)), ()
+        else:
+            pending += (step,)
+    if steps and not pending and out is None:
+        return rows.data
+    return run_scores(pending, rows, first_invalid, out=out)
+
+
+def run_scores(
+    steps: parts.Steps,
+    rows: DeviceRows,
+    first_invalid: DeviceArray,
+    dtype: DTypeLike = np.float64,
+    out: DeviceArray = None,
+) -> DeviceArray:
+    sizes = widths(steps, rows.n_cols)
+    if max(sizes) > MOST_COLUMNS:
+        raise ValueError(
+            f"On a GPU this method takes at most {MOST_COLUMNS} columns or classes, not "
+            f'{max(sizes)}. Pass device="cpu", with X on the host.'
+        )
+    if out is None:
+        out = empty_columns(rows.n_positions, sizes[-1], dtype)
+    program, parameters = [], [np.zeros(1)]
+    for step, width in zip(steps, sizes[1:], strict=True):
+        program.append((_SCORE_STEPS.index(type(step)), sum(map(len, parameters)), width))
+        parameters.extend(map(np.ravel, _parameters(step)))
+    height = tile_rows(max(sizes), THREADS)
+    launch(
+        "scores.apply_steps",
+        ceil_div(rows.n_positions, height),
+        rows,
+        upload(program, np.int64) if program else None,
+        len(program),
+        upload(np.concatenate(parameters), np.float64),
+        height,
+        DeviceRows.of(out),
+        first_invalid,
+        threads=WARP * ceil_div(height, WARP),
+        shared=tile_bytes(max(sizes), height),
+    )
+    return out
+
+
+def tile_bytes(width: int, n_rows: int) -> int:
+    return 8 * width * (n_rows | 1)
+
+
+def tile_rows(width: int, most: int) -> int:
+    """Halves a power of two until a tile of that many rows fits in shared memory."""
+    while tile_bytes(width, most) > SHARED_BYTES:
+        most //= 2
+    return most
+
+
+def _parameters(step: parts.Step) -> Iterator[Any]:
+    match step:
+        case parts.Complement(column, total):
+            yield column, total
+        case parts.Probabilities(tolerance):
+            yield tolerance
+        case parts.Affine(scale, shift):
+            yield scale, shift
+        case parts.LineTable(low, high, coefficients):
+            yield low, len(coefficients) / (high - low), len(coefficients) - 1
+            yield coefficients
+
+
+def _width_after(n_cols: int, step: parts.Step) -> int:
+    """The kernels trust their parts, so this also checks the shapes that they index by."""
+    if isinstance(step, kde.CloudStep):
+        needed, width = step.points.shape[1], len(step.starts) - 1
+    elif isinstance(step, parts.Complement):
+        needed, width = 1, 2
+    elif isinstance(step, parts.OneHot):
+        needed, width = 1, step.n_classes
+    elif isinstance(step, parts.Affine):
+        needed = width = len(step.scale)
+    elif isinstance(step, parts.LineTable):
+        if step.coefficients.shape[1:] != (8,) or not len(step.coefficients):
+            raise ValueError("expected 8 coefficients a cell")
+        needed = width = 2
+    elif type(step) in _SCORE_STEPS:
+        needed = width = n_cols
+    else:
+        raise no_device_version(step)
+    if n_cols != needed:
+        raise ValueError(f"{type(step).__name__} expected {needed} column(s), not {n_cols}")
+    return width

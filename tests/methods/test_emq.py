@@ -99,3 +99,12 @@ def test_cv_can_be_skipped_only_where_nothing_is_held_out(q):
     assert_allclose(ps.EMQ(cv=None).fit(X, y).predict(X[5:]), ps.EMQ().fit(X, y).predict(X[5:]))
     with pytest.raises(ValueError, match="cv cannot be None"):
         q.set_params(cv=None).fit(X, y)
+
+
+@pytest.mark.parametrize("method", [ps.EMQ, ps.KDEyML])
+@pytest.mark.parametrize("n", [3, 26])
+def test_absent_classes_raise_no_doubt_under_a_confident_scorer(method, n):
+    rng, y = np.random.default_rng(0), labels_for([20] * n)
+    q = method("precomputed").fit(scores_for(y, n, rng, 8), y)
+    bags = [scores_for(labels_for(counts), n, rng, 8) for counts in ([1], [210, 90])]
+    assert_allclose(q.predict_bags(bags)[:, :2], [[1, 0], [0.7, 0.3]], atol=1e-4)

@@ -108,7 +108,7 @@ def test_densities_tell_apart_bags_that_histograms_cannot():
     assert np.ptp(ps.KDEyML(GIVEN).fit(X, y).predict_bags([a, b]), axis=0).max() > 0.01
 
 
-@pytest.mark.parametrize("method", [ps.HDy, ps.DyS])
+@pytest.mark.parametrize("method", [ps.HDy, ps.DyS, ps.SORD])
 def test_a_bag_unlike_either_class_is_uniform_with_a_warning(method):
     q = method(GIVEN).fit([0.05, 0.95], [0, 1])
     with pytest.warns(ps.QuantificationWarning, match=r"not identifiable for 1 of 2 bags \(1\)"):

@@ -3,7 +3,7 @@
 import platform
 import re
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 PACKAGES = ("priorshift", "QuaPy", "mlquantify", "numpy", "scipy", "scikit-learn")
@@ -25,7 +25,8 @@ class Table:
 
 def print_machine() -> None:
     """What a reader needs to repeat the figures."""
-    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    installed = (found for name in PACKAGES for found in distributions(name=name))
+    versions = ", ".join(f"{found.name} {found.version}" for found in installed)
     print(f"{_cpu_name()}, one thread. Python {platform.python_version()}, {versions}.")
 
 

@@ -1,0 +1,70 @@
+"""The calls behind groups and intervals, against plain NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from priorshift.backend import cpu, grouping
+from priorshift.backend.batch import Bags
+from tests.reference.debiasing import debias
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 26])
+def test_debiasing_matches_the_reference(isa, n_classes):
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(40, 200, n_classes)
+    labels = np.repeat(np.arange(n_classes), sizes)
+    audit = rng.random((len(labels), n_classes)) + 2 * np.eye(n_classes)[labels]
+    offsets = np.cumsum([0, 1, 95, 97, 40_000])
+    rows, weights = rng.random((offsets[-1], n_classes)), rng.random(offsets[-1])
+    mixes = rng.dirichlet(np.ones(n_classes), (4, 3))
+    mixes[2, 0] = mixes[1, 0]  # A repeated reference takes a shortcut.
+    part = grouping.Debiasing(audit, 1 / sizes[labels], np.cumsum([0, *sizes]))
+
+    found = grouping.debias((), part, mixes, Bags(rows, offsets, weights=weights))
+
+    for b, bag in enumerate(map(slice, offsets[:-1], offsets[1:])):
+        expected = debias(audit, labels, rows[bag], weights[bag], mixes[b])
+        assert_allclose(found[b], expected, rtol=1e-8, atol=1e-10)
+
+
+def test_debiasing_gives_nan_where_classes_look_alike():
+    part = grouping.Debiasing(np.full((2, 2), 0.5), np.ones(2), np.arange(3))
+    assert np.isnan(grouping.debias((), part, np.ones((1, 3, 2)), Bags(np.ones((3, 2))))).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_cols", [1, 3])
+def test_sorting_by_group_is_stable(dtype, n_cols):
+    rng = np.random.default_rng(0)
+    rows = rng.random((2 * n_cols, 1001)).astype(dtype).T[::-1, ::2]
+    codes, order = rng.integers(7, size=1001, dtype=np.int32), rng.permutation(9)
+    found, sizes = grouping.sort_by_group(rows, codes, order)
+    assert_array_equal(found, np.concatenate([rows[codes == code] for code in order]))
+    assert_array_equal(sizes, np.bincount(codes, minlength=9)[order])
+
+
+@pytest.mark.parametrize(
+    ("codes", "order"), [([0, 2], [0, 1]), ([0, -1], [0, 1]), ([1, 0], [0, 0])]
+)
+def test_sorting_refuses_codes_that_name_no_group(codes, order):
+    with pytest.raises(ValueError, match="group"):
+        grouping.sort_by_group(np.ones((2, 1)), np.array(codes, np.int32), np.array(order))
+
+
+def test_winner_holds_the_likeliest_class_and_its_probability(isa):
+    rng = np.random.default_rng(0)
+    rows, scale = rng.dirichlet(np.ones(5), 197), rng.random(5)
+    winner = np.argmax(rows * scale, axis=1)
+    found = cpu.transform((grouping.Winner(scale),), rows)
+    assert_allclose(found[:, 0], winner + rows[np.arange(197), winner] / 2)
+
+
+def test_bin_moments_match_the_reference(isa):
+    rng = np.random.default_rng(0)
+    rows, weights = rng.normal(size=(1001, 2)), rng.random(1001)
+    position = np.clip((rows[:, 1] + 2) * 2, 0, 8 - 1e-14)
+    bins = position.astype(int)
+    expected = [np.bincount(bins, weights * (position - bins) ** k, 8) for k in range(4)]
+    found = cpu.pool((), grouping.BinMoments(-2, 2, 8), Bags(rows, weights=weights))
+    assert_allclose(found.reshape(8, 4).T * weights.sum(), expected, rtol=1e-11)

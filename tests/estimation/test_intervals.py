@@ -1,0 +1,120 @@
+"""Intervals and statuses."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+
+import priorshift as ps
+
+# 100 negatives of which 10 are flagged, and 100 positives of which 90 are.
+AUDIT = np.repeat([0.0, 1.0, 1.0, 0.0], [90, 10, 90, 10]), np.repeat([0, 1], 100)
+
+
+@pytest.fixture(params=["ACC", "PACC", "EMQ", "KDEyML", "HDy"])
+def flagged(request):
+    """(share, low, high, status) of the positive class, when `count` of `total` are flagged."""
+    quantifier = getattr(ps, request.param)("precomputed").fit(*AUDIT)
+
+    def estimate(count, total, level=0.95):
+        r = quantifier.estimate([1.0, 0.0], sample_weight=[count, total - count], level=level)
+        assert r.n.tolist() == [total]
+        return r.prevalence[0, 1], r.low[0, 1], r.high[0, 1], r.status[0]
+
+    return estimate
+
+
+def test_the_audits_error_counts_in_a_huge_bag(flagged):
+    share, low, high, status = flagged(260_000, 1_000_000)
+    assert share == pytest.approx(0.2, abs=1e-6)
+    assert 0.055 < (high - low) / 2 < 0.075
+    assert status == "ok"
+
+
+def test_an_estimate_at_the_boundary_keeps_an_interval(flagged):
+    share, low, high, status = flagged(98, 100)
+    assert (share, high, status) == (1, 1, "ok")
+    assert 0.9 < low < 0.99
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 20), (0, 1), (1, 1)])
+def test_tiny_bags_get_real_width(flagged, count, total):
+    _, low, high, status = flagged(count, total)
+    assert high - low > 0.05
+    assert status == "ok"
+
+
+def test_width_follows_the_level(flagged):
+    narrow, wide = (np.ptp(flagged(500, 1000, level)[1:3]) for level in (0.8, 0.99))
+    assert wide / narrow == pytest.approx(2, abs=0.1)
+
+
+def test_more_flags_than_any_mix_gives_is_a_poor_fit(flagged):
+    assert flagged(100_000, 100_000)[3] == "poor_fit"
+
+
+@pytest.mark.parametrize("method", ["PACC", "EMQ", "KDEyML"])
+@pytest.mark.parametrize("counts", [(12, 388), (200, 200), (12, 88, 300)])
+def test_intervals_cover_and_are_not_wasteful(draw, method, counts):
+    truth = np.array(counts) / 400
+    results = [
+        getattr(ps, method)("precomputed")
+        .fit(*draw(*[80] * len(counts)))
+        .estimate(draw(*counts)[0])
+        for _ in range(80)
+    ]
+    share, low, high = (
+        np.vstack([getattr(r, k) for r in results]) for k in ("prevalence", "low", "high")
+    )
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.92
+    assert np.mean(high - low) <= 1.5 * 3.92 * np.sqrt(np.mean((share - truth) ** 2))
+    assert np.all((low <= share) & (share <= high))
+    assert sum(r.status[0] != "ok" for r in results) <= 2
+
+
+@pytest.mark.parametrize("method", [ps.CC, ps.PCC, ps.EMQ])
+def test_the_interval_covers_a_biased_methods_error(draw, method):
+    quantifier = method(ps.Scores(prior=[0.5, 0.5])).fit(*draw(5000, 5000))
+    r = quantifier.estimate(draw(45_000, 5_000)[0])
+    assert r.prevalence[0, 1] > 0.12
+    assert r.low[0, 1] < 0.1 < r.high[0, 1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_only_the_group_with_a_changed_scorer_is_a_poor_fit(draw, n_classes):
+    quantifier = ps.PACC("precomputed").fit(*draw(*[500] * n_classes))
+    usual, changed = (draw(*np.arange(1, n_classes + 1) * 200)[0] for _ in range(2))
+    changed = np.sqrt(changed) / np.sqrt(changed).sum(axis=1, keepdims=True)
+    r = quantifier.estimate(np.vstack([usual, changed]), np.repeat(["a", "b"], len(usual)))
+    assert r.status.tolist() == ["ok", "poor_fit"]
+
+
+@pytest.mark.parametrize("method", ["CC", "PACC", "EMQ", "KDEyML", "HDy", "MS", "SORD"])
+def test_constant_scores_give_the_whole_range(method):
+    quantifier = getattr(ps, method)("precomputed").fit(np.full(40, 0.3), [0, 1] * 20)
+    with pytest.warns(ps.QuantificationWarning, match="not identifiable"):
+        r = quantifier.estimate(np.full(10, 0.3))
+    assert r.status.tolist() == ["not_identifiable"]
+    assert_allclose([r.low[0], r.high[0]], [[0, 0], [1, 1]])
+
+
+def test_scores_that_are_only_noise_are_not_identifiable():
+    rng = np.random.default_rng(0)
+    r = ps.PACC("precomputed").fit(rng.random(200), [0, 1] * 100).estimate(rng.random(500))
+    assert r.status.tolist() == ["not_identifiable"]
+
+
+@pytest.mark.parametrize("quantifier", [ps.HDx(), ps.EMQ(LogisticRegression(), cv=None)])
+def test_a_method_without_a_checked_interval_says_so(draw, quantifier):
+    X, y = draw(50, 50)
+    with pytest.warns(ps.QuantificationWarning, match="no checked interval"):
+        r = quantifier.fit(X, y).estimate(X)
+    assert np.isnan([r.low, r.high]).all()
+    assert "not available" in repr(r)
+    assert_allclose(r.prevalence[0], quantifier.predict(X))
+
+
+@pytest.mark.parametrize("level", [0, 1, 95, np.nan])
+def test_the_level_must_be_a_probability(level):
+    with pytest.raises(ValueError, match="level"):
+        ps.PACC("precomputed").fit(*AUDIT).estimate([0.0], level=level)

@@ -1,0 +1,129 @@
+"""Summaries merge to the whole's answer, in one process or across a cluster."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+
+import priorshift as ps
+from priorshift.backend.batch import Bags
+from priorshift.estimation import sketch
+
+BINARY = ["CC", "PACC", "EMQ", "KDEyML", "KDEyCS", "KDEyHD", "HDy", "MS2", "SORD", "EDy"]
+MULTICLASS = ["PACC", "EMQ", "KDEyML", "KDEyCS", "DMy"]
+
+
+def assert_same(found, expected, atol=1e-8):
+    assert_array_equal(found.groups, expected.groups)
+    assert_array_equal(found.status, expected.status)
+    for name in ("n", "prevalence", "low", "high"):
+        assert_allclose(getattr(found, name), getattr(expected, name), atol=atol, rtol=0)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("method", "n_classes"), [(m, 2) for m in BINARY] + [(m, 3) for m in MULTICLASS]
+)
+def test_chunks_in_any_order_give_the_wholes_answer(draw, method, n_classes, weighted):
+    rng = np.random.default_rng(1)
+    quantifier = getattr(ps, method)("precomputed").fit(*draw(*[150] * n_classes))
+    X = rng.permutation(draw(*[900, 300, 300][:n_classes])[0])
+    groups = np.sort(rng.choice(list("abcde"), len(X)))  # So each chunk lacks some groups.
+    weights = rng.integers(0, 4, len(X)) * np.where(np.arange(len(X)) < 400, 1, 8)
+    weights = weights if weighted else np.ones(len(X), int)
+    cuts = [(700, len(X)), (0, 1), (1, 1), (400, 700), (1, 400)]
+
+    total = sum(
+        quantifier.summarize(X[a:b], groups[a:b], sample_weight=weights[a:b] if weighted else None)
+        for a, b in cuts
+    )
+
+    whole = quantifier.estimate(np.repeat(X, weights, axis=0), np.repeat(groups, weights))
+    sketched = n_classes == 2 and method in ("EMQ", "KDEyML")
+    merged = quantifier.estimate(pickle.loads(pickle.dumps(total)))
+    assert_same(merged, whole, 1e-5 if sketched else 1e-6)
+
+
+@pytest.mark.parametrize("method", ["PACC", "EMQ"])
+def test_a_rare_class_is_not_inflated_by_small_chunks(draw, method):
+    quantifier = getattr(ps, method)("precomputed").fit(*draw(3000, 3000))
+    chunks = np.split(np.random.default_rng(0).permutation(draw(19_600, 400)[0]), 200)
+    merged = quantifier.estimate(sum(map(quantifier.summarize, chunks))).prevalence[0, 1]
+    assert merged == pytest.approx(quantifier.predict(np.vstack(chunks))[1], abs=1e-5)
+    assert quantifier.predict_bags(chunks)[:, 1].mean() > merged + 0.002
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.floats(-3, 3), min_size=1, max_size=40), st.floats(-12, 12), st.floats(-6, 6))
+def test_the_sketch_keeps_its_error_bound(offsets, center, prior_log_odds):
+    log_ratios = center + np.array(offsets)
+    rows, _, _, weights = sketch.stand_ins(
+        sketch.sketch((), Bags(expit(log_ratios[:, None] * [-1, 1])))
+    )
+    found = weights @ expit(np.log(rows[:, 1] / rows[:, 0]) + prior_log_odds)
+    assert abs(found - expit(log_ratios + prior_log_odds).mean()) < 6e-6
+
+
+@pytest.mark.parametrize("method", ["PACC", "EMQ", "KDEyML"])
+def test_a_two_class_summary_does_not_grow_with_the_rows(draw, method):
+    quantifier = getattr(ps, method)("precomputed").fit(*draw(100, 100))
+    one = quantifier.summarize(draw(500, 500)[0])
+    assert len(pickle.dumps(sum([one] * 50))) == len(pickle.dumps(one + one))
+
+
+def test_a_summary_keeps_its_own_copy_of_the_rows(draw):
+    quantifier = ps.EMQ("precomputed").fit(*draw(100, 100, 100))
+    buffer = draw(10, 50, 200)[0]
+    summary, expected = quantifier.summarize(buffer), quantifier.predict(buffer)
+    buffer[:] = 1 / 3
+    assert_allclose(quantifier.estimate(summary).prevalence[0], expected)
+
+
+def test_summaries_of_other_models_or_groupings_are_refused(draw):
+    X, y = draw(100, 100)
+    first, second = ps.PACC("precomputed").fit(X, y), ps.PACC("precomputed").fit(X[1:], y[1:])
+    summary = first.summarize(X, {"day": y})
+    with pytest.raises(ValueError, match="different models"):
+        summary + second.summarize(X, {"day": y})
+    with pytest.raises(ValueError, match="another model"):
+        second.estimate(summary)
+    with pytest.raises(ValueError, match="has none"):
+        summary + first.summarize(X)
+    with pytest.raises(ValueError, match="different columns"):
+        summary + first.summarize(X, {"site": y})
+    with pytest.raises(TypeError, match="differ in type"):
+        summary + first.summarize(X, {"day": y.astype(str)})
+    with pytest.raises(ValueError, match="give them to summarize"):
+        first.estimate(summary, y)
+    with pytest.raises(ValueError, match="empty"):
+        first.estimate(first.summarize(X[:0]))
+
+
+def test_a_dask_frame_is_summarised_on_worker_processes(draw):
+    dd = pytest.importorskip("dask.dataframe")
+    distributed = pytest.importorskip("distributed")
+    audit, y = draw(200, 200)
+    quantifier = ps.EMQ("precomputed").fit(audit[:, 1], y)
+    frame = pd.DataFrame({"p": draw(3000, 1000)[0][:, 1], "site": list("abcd") * 1000})
+    frame["day"] = np.arange(4000) // 1500
+    partitioned = dd.from_pandas(frame, npartitions=11)
+    broken = dd.from_pandas(frame.assign(p=frame.p.mask(frame.index == 2005)), npartitions=2)
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster),
+    ):
+        found = quantifier.estimate(partitioned["p"], partitioned[["day", "site"]])
+        with pytest.raises(ValueError, match="partition 1, row 5"):
+            quantifier.summarize(broken["p"])
+        with pytest.raises(ValueError, match="same partitions"):
+            quantifier.summarize(partitioned["p"], frame["site"])
+
+    assert_same(found, quantifier.estimate(frame["p"], frame[["day", "site"]]), 1e-5)

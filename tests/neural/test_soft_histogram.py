@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
 
 import priorshift as ps
-
-torch = pytest.importorskip("torch")
-
-from torch.utils.checkpoint import checkpoint  # noqa: E402
-
-from priorshift.neural import SoftHistogram  # noqa: E402
+from priorshift.neural import SoftHistogram
 
 
 def values(*shape):

@@ -1,0 +1,134 @@
+"""Features for the methods that have no classifier: dense, sparse, or made from text."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
+
+from priorshift._typing import Rows, Table
+from priorshift.backend.parts import record
+from priorshift.inputs.errors import RowError, show
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.tables import Columns, as_frame, n_rows, non_finite_problem
+
+Matrix: TypeAlias = Any
+"""A float array, or a CSR array without duplicate entries, with one row for each item."""
+
+
+@record
+class FeatureReader:
+    """Reads X as finite numbers: itself, its counts of ``words``, or a vectoriser's output."""
+
+    columns: Columns
+    words: tuple[str, ...] | None = None
+    vectorizer: Any = None
+
+    @staticmethod
+    def fit(X: Table, labels: Labels, vectorizer: Any) -> "FeatureReader":
+        columns = Columns.of(X)
+        if vectorizer is not None:
+            if isinstance(vectorizer, type) or not hasattr(vectorizer, "transform"):
+                raise TypeError(
+                    "vectorizer must be a scikit-learn transformer (an instance), such as "
+                    f"CountVectorizer(); got {vectorizer!r}."
+                )
+            fitted = clone(vectorizer).fit(_checked(X), labels.classes[labels.codes])
+            return FeatureReader(columns, vectorizer=fitted)
+        if not is_text(X):
+            return FeatureReader(columns)
+        texts = as_texts(X)
+        try:
+            words = CountVectorizer().fit(texts).get_feature_names_out()
+        except ValueError:
+            raise ValueError(
+                "The texts hold no word of two or more letters. Pass a vectorizer that suits them, "
+                'such as CountVectorizer(analyzer="char").'
+            ) from None
+        return FeatureReader(columns, words=tuple(words.tolist()))
+
+    def read(self, X: Table) -> Matrix:
+        if self.vectorizer is not None:
+            X = self.vectorizer.transform(_checked(self.columns.align(X)))
+            return _finite_matrix(X, Columns.of(X))
+        if self.words is None:
+            return _finite_matrix(X, self.columns)
+        counter = CountVectorizer(vocabulary=self.words, dtype=np.float32)
+        return sparse.csr_array(counter.transform(as_texts(self.columns.align(X))))
+
+
+def as_dense(matrix: Matrix) -> Rows:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def is_wordlike(matrix: Matrix) -> bool:
+    """Whether the features are many and mostly zero. The container makes no difference."""
+    n_items, n_features = matrix.shape
+    return bool(n_features > 200 and (matrix != 0).sum() < n_items * n_features / 4)
+
+
+def chunks(count: int, width: int) -> Iterator[slice]:
+    """Runs of rows whose temporaries, at ``width`` values a row, take a few megabytes."""
+    step = max(1, (1 << 19) // width)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def by_first_appearance(labels: Labels) -> Labels:
+    """The classes in the order that they occur, so that random draws ignore their spelling."""
+    order = np.argsort(np.unique(labels.codes, return_index=True)[1])
+    return Labels(labels.classes[order], np.argsort(order)[labels.codes])
+
+
+def is_text(X: Table) -> bool:
+    """Whether X is one column, with a string in it."""
+    if sparse.issparse(X) or (Columns.of(X).count or 1) != 1:
+        return False
+    return any(isinstance(item, str) for item in _column(X))
+
+
+def as_texts(X: Table) -> list[str]:
+    if sparse.issparse(X) or (Columns.of(X).count or 1) != 1:
+        raise ValueError("X held texts at fit, but this is a table. Pass one text for each item.")
+    texts = _column(X)
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+        row = next(i for i, text in enumerate(texts) if not isinstance(text, str))
+        raise RowError(row, f"{show(texts[row])} is not a text. Correct it, or drop the row.")
+    return texts
+
+
+def _column(X: Table) -> list[Any]:
+    n_rows(X)
+    frame = as_frame(X)
+    return np.asarray(X if frame is None else frame.to_numpy(), dtype=object).ravel().tolist()
+
+
+def _checked(X: Table) -> Table:
+    """A vectoriser takes texts only as a sequence, and does not say which one is missing."""
+    return as_texts(X) if Columns.of(X).count is None and is_text(X) else X
+
+
+def _finite_matrix(X: Table, columns: Columns) -> Matrix:
+    if not sparse.issparse(X):
+        matrix = columns.matrix(X)
+        if not (finite := np.isfinite(matrix)).all():
+            row = int(np.argmin(finite.all(axis=1)))
+            raise RowError(row, str(non_finite_problem(matrix[row], columns)))
+        return matrix
+
+    if X.ndim != 2 or X.shape[1] != (columns.count or 1):
+        raise ValueError(
+            f"X has shape {X.shape}, but at fit it had {columns.count or 1} column(s). Pass the "
+            "same columns."
+        )
+    if X.dtype.kind not in "biuf":
+        raise TypeError(f"X must hold real numbers; got {X.dtype}.")
+    matrix = sparse.csr_array(X, dtype=np.float32 if X.dtype == np.float32 else np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()  # The caller's arrays are not ours to reorder.
+        matrix.sum_duplicates()
+    for entry in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
+        row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
+        raise RowError(row, str(non_finite_problem(matrix[[row]].toarray()[0], columns)))
+    return matrix

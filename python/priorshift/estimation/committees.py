@@ -1,0 +1,101 @@
+"""Models that merge the answers of several others."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorshift._typing import Floats, Integers
+from priorshift.backend import cpu, parts
+from priorshift.backend.batch import Bags, Solution
+from priorshift.estimation import models
+from priorshift.estimation.calibration import as_probabilities
+from priorshift.estimation.representations import Histogram
+from priorshift.inputs.sources import Audit
+
+_N_BINS = 8
+
+
+@parts.record
+class NearestPrevalence:
+    """Prefers the members whose sample's mix is nearest to the mean of all the answers."""
+
+    n_kept: int
+    prevalences: Floats
+
+    def distances(self, bags: Bags, answers: Floats) -> Floats:
+        mean = answers.mean(axis=0)
+        return np.array([np.sum((mean - own) ** 2, axis=1) for own in self.prevalences])
+
+
+@parts.record
+class NearestHistogram:
+    """Prefers the members whose sample's scores are nearest to the bag's, by Hellinger distance.
+
+    The scores are the last ``width`` columns. ``histograms`` is (n_members, n_histograms, n_bins),
+    and the distance is the mean over the histograms.
+    """
+
+    n_kept: int
+    width: int
+    steps: parts.Steps
+    pooling: parts.Pooling
+    histograms: Floats
+
+    @staticmethod
+    def fit(n_kept: int, width: int, audit: Audit, samples: Integers) -> "NearestHistogram":
+        audit, (count, size) = as_probabilities(audit), samples.shape
+        encoding = Histogram(_N_BINS)._encode(audit)
+        bags = Bags(audit.values, np.arange(count + 1) * size, samples.ravel())
+        histograms = cpu.pool((), encoding.pooling, bags).reshape(count, -1, _N_BINS)
+        return NearestHistogram(n_kept, width, encoding.steps, encoding.pooling, histograms)
+
+    def distances(self, bags: Bags, answers: Floats) -> Floats:
+        scores = bags._replace(rows=bags.rows[:, -self.width :])
+        observed = cpu.pool(self.steps, self.pooling, scores)
+        roots = np.sqrt(observed).reshape(-1, *self.histograms.shape[1:])
+        return np.array(
+            [np.linalg.norm(roots - np.sqrt(own), axis=2).mean(axis=1) for own in self.histograms]
+        )
+
+
+Choice: TypeAlias = NearestPrevalence | NearestHistogram
+Merge: TypeAlias = Literal["mean", "median"]
+
+
+@parts.record
+class Committee:
+    """Member ``k`` reads the columns from ``spans[k, 0]`` to ``spans[k, 1]``.
+
+    With a ``choice``, each bag hears only the members nearest to it. A bag is flagged when half or
+    more of those it hears are, since that many can move even a median anywhere.
+    """
+
+    members: tuple[models.Model, ...]
+    spans: Integers
+    merge: Merge
+    choice: Choice | None = None
+
+    def ask(self, bags: Bags) -> tuple[Floats, NDArray[np.uint8]]:
+        """Each member's shares, as (n_members, n_bags, n_classes), and its status for each bag."""
+        solutions = [
+            models.solve(member, bags._replace(rows=bags.rows[:, start:end]))
+            for member, (start, end) in zip(self.members, self.spans, strict=True)
+        ]
+        fine = np.zeros(len(solutions[0].shares), np.uint8)
+        statuses = [fine if solution.status is None else solution.status for solution in solutions]
+        return np.array([solution.shares for solution in solutions]), np.array(statuses)
+
+    def solve(self, bags: Bags) -> Solution:
+        answers, statuses = self.ask(bags)
+        if self.choice is not None:
+            distances = self.choice.distances(bags, answers)
+            kept = np.argsort(distances, axis=0, kind="stable")[: self.choice.n_kept]
+            answers = np.take_along_axis(answers, kept[..., None], axis=0)
+            statuses = np.take_along_axis(statuses, kept, axis=0)
+        shares = answers.mean(axis=0) if self.merge == "mean" else np.median(answers, axis=0)
+        shares[~shares.any(axis=1)] = 1
+        status = np.sort(statuses, axis=0)[len(statuses) // 2]
+        return Solution(
+            shares / shares.sum(axis=1, keepdims=True), status if status.any() else None
+        )

@@ -1,0 +1,162 @@
+"""Fitting an ensemble's members, and joining them into one source and one doubt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pickle import PicklingError
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.parallel import Parallel, delayed
+
+from priorshift._progress import progress
+from priorshift._typing import Floats, Integers, Rows, Table
+from priorshift.backend import parts
+from priorshift.estimation.committees import Choice, Committee, Merge
+from priorshift.estimation.models import Doubt
+from priorshift.estimation.uncertainty import Uncertainty
+from priorshift.inputs.errors import RowError, listing, warn
+from priorshift.inputs.features import by_first_appearance
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source, transform_rows
+from priorshift.inputs.stock_classifiers import Stock
+from priorshift.inputs.tables import Columns, take_rows
+from priorshift.methods.base import AuditQuantifier, Fitted, Quantifier
+from priorshift.methods.one_vs_all import JoinedSources
+
+
+@parts.record
+class CheckedScores:
+    """A scorer's outputs after ``steps``: a probability or a margin for each class."""
+
+    source: Source
+    steps: parts.Steps
+
+    @property
+    def columns(self) -> Columns:
+        return self.source.columns
+
+    def rows(self, X: Table) -> Floats:
+        return transform_rows(self.source, self.steps, self.source.rows(X))
+
+
+@parts.record
+class RelaySource:
+    """Does the work that all the members share once, and hands the result on as their X."""
+
+    shared: Stock | CheckedScores
+    members: Source
+
+    @property
+    def columns(self) -> Columns:
+        return self.shared.columns
+
+    def rows(self, X: Table) -> Rows:
+        return self.members.rows(self.shared.rows(X))
+
+    def problem(self, row: Rows) -> str:
+        return self.members.problem(row)
+
+
+class Judge(NamedTuple):
+    """One classifier's scores, with held-out ones for every labelled item, to measure bags by."""
+
+    source: Source
+    audit: Audit
+
+
+def draw_samples(labels: Labels, count: int, fewest: int, rng: np.random.Generator) -> Integers:
+    """Row numbers, as (count, n_items), of samples whose class mixes are uniform on the simplex.
+
+    Each holds ``fewest`` distinct items of every class, and the rest are drawn with replacement.
+    """
+    labels = by_first_appearance(labels)
+    if len(scarce := labels.classes[labels.counts < fewest]):
+        raise ValueError(
+            f"The class {listing(scarce)} has fewer than the {fewest} labelled items that each "
+            "member needs. Label more of it, or lower min_per_class."
+        )
+    n_classes, n_free = len(labels.classes), len(labels.codes) - fewest * len(labels.classes)
+    by_class = [np.flatnonzero(labels.codes == j) for j in range(n_classes)]
+
+    def draw(wanted: Integers) -> Integers:
+        reserved = [rng.choice(rows, fewest, replace=False) for rows in by_class]
+        return np.concatenate([*reserved, *map(rng.choice, by_class, wanted)])
+
+    counts = rng.multinomial(n_free, rng.dirichlet(np.ones(n_classes), count))
+    # Folds are runs of rows, so sorting keeps an item's copies from being tested on one another.
+    return np.sort([draw(wanted) for wanted in counts], axis=1)
+
+
+def fit_on_samples(
+    members: Sequence[Quantifier], X: Table, labels: Labels, samples: Integers, n_jobs: int | None
+) -> list[Fitted]:
+    fitted = []
+    with progress("Fitting members", len(members)) as bar:
+        for member in Parallel(n_jobs=n_jobs, return_as="generator")(
+            delayed(_fit_on)(member, X, labels, rows)
+            for member, rows in zip(members, samples, strict=True)
+        ):
+            fitted.append(member)
+            bar.advance()
+    first = fitted[0].source
+    if (
+        isinstance(first, FeatureSource | ScoreSource)
+        and getattr(first, "classifier", None) is None
+    ):
+        return [replace(member, source=first) for member in fitted]  # It learned nothing.
+    return fitted
+
+
+def _fit_on(member: Quantifier, X: Table, labels: Labels, rows: Integers) -> Fitted:
+    X, labels = take_rows(X, rows), labels.take(rows)
+    try:
+        if isinstance(member, AuditQuantifier) and type(member)._fit is AuditQuantifier._fit:
+            return member._fit_audit(*member._read_audit(X, labels))  # It needs no intervals.
+        return member._fit(X, labels)
+    except RowError as error:
+        raise RowError(int(rows[error.row]), error.problem) from None
+
+
+def assemble(
+    members: Sequence[Fitted],
+    X: Table,
+    merge: Merge,
+    judge: Judge | None,
+    choice: Choice | None = None,
+) -> Fitted:
+    """One quantifier, which reads a source that members share once. The judge's rows come last."""
+    sources = [member.source for member in members]
+    last = [] if judge is None else [judge.source]
+    distinct = [source for source in dict.fromkeys(sources) if source not in last] + last
+    joined = JoinedSources.of(distinct, X)
+    places = np.array([distinct.index(source) for source in sources])
+    spans = np.column_stack([joined.cuts[places], joined.cuts[places + 1]])
+    model = Committee(tuple(member.model for member in members), spans, merge, choice)
+    classes, doubt = members[0].classes, _common_doubt(members)
+    if len(distinct) > 1:
+        return Fitted(classes, joined, model, doubt)
+    return Fitted(classes, distinct[0], model, doubt, judge and Uncertainty.fit(judge.audit, model))
+
+
+def setting_of(classifier: Any) -> object:
+    """A key that is the same for classifiers that would give the same outputs."""
+    if isinstance(classifier, FrozenEstimator):
+        return id(classifier.estimator)
+    try:
+        return joblib.hash(classifier)
+    except (PicklingError, TypeError, AttributeError):  # It holds a lambda, say.
+        return id(classifier)
+
+
+def _common_doubt(members: Sequence[Fitted]) -> Doubt | None:
+    """A doubt of half the members or more is the ensemble's. One of fewer is a warning, now."""
+    doubts = [member.doubt for member in members if member.doubt]
+    if not doubts:
+        return None
+    reason = f"for {len(doubts)} of the {len(members)} members, {doubts[0].reason}"
+    if 2 * len(doubts) >= len(members):
+        return doubts[0]._replace(reason=reason)
+    warn(f"Some members of the ensemble are doubtful: {reason}")
+    return None

@@ -240,9 +240,11 @@ def _require_enough_items(wanted: Integers, labels: Labels, replace: bool) -> No
 
 def _pick_with_replacement(wanted: Integers, sizes: Integers, rng: np.random.Generator) -> Integers:
     """Positions in a pool that is sorted by class, bag after bag."""
-    classes = np.repeat(np.tile(np.arange(len(sizes)), len(wanted)), wanted.ravel())
-    within = (rng.random(len(classes)) * sizes[classes]).astype(np.int64)
-    return (np.cumsum(sizes) - sizes)[classes] + within
+    runs = wanted.ravel()
+    within = rng.random(runs.sum())
+    within *= np.tile(sizes, len(wanted)).repeat(runs)
+    positions = np.tile(np.cumsum(sizes) - sizes, len(wanted)).repeat(runs)
+    return np.add(positions, within, out=positions, dtype=np.int64, casting="unsafe")
 
 
 def _pick_without_replacement(

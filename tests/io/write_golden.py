@@ -33,6 +33,7 @@ FIELDS = GOLDEN / "fields.json"
 SMALL = {
     "KDEyHD": {"n_points": 60},
     "KDEyML": {"bandwidth": 0.3},
+    "QuantificationForest": {"n_estimators": 5},
 }
 
 
@@ -77,6 +78,9 @@ def kinds():
         "DistributionMatching": Kind(
             ps.DistributionMatching("precomputed", representation=histogram), "scores"
         ),
+        "QuantificationForest-per-tree": Kind(
+            ps.QuantificationForest(n_estimators=3, adjust="per_tree"), "features"
+        ),
         "skops-logistic": Kind(ps.PACC(cv=2), "features"),
         "skops-text": Kind(ps.OneVsAll(ps.PACC(text, cv=2)), "texts"),
     }
@@ -87,7 +91,7 @@ def kinds():
 def _ordinary(cls):
     settings = SMALL.get(cls.__name__, {})
     if "classifier" not in inspect.signature(cls).parameters:
-        return Kind(cls(**settings), "features")
+        return Kind(cls(**settings), "binary" if cls._binary_only else "features")
     return Kind(cls("precomputed", **settings), "binary" if cls._binary_only else "scores")
 
 

@@ -59,6 +59,11 @@ METHODS = {
     "HDx": Method(ps.HDx, takes_scores=False),
     "EDx": Method(ps.EDx, takes_scores=False),
     "PWK": Method(lambda: ps.PWK(cv=2), takes_scores=False),
+    "SVMQuantifier": Method(ps.SVMQuantifier, takes_scores=False, binary=True),
+    "QuantificationTree": Method(ps.QuantificationTree, takes_scores=False),
+    "QuantificationForest": Method(
+        lambda: ps.QuantificationForest(n_estimators=10), takes_scores=False
+    ),
 }
 
 every_method = pytest.mark.parametrize("name", METHODS)

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+
 from priorshift.inputs.errors import listing, show
 
 _T = TypeVar("_T")
@@ -35,3 +37,9 @@ def check_number(
         upper = f"{below} {high:g}" if high < math.inf else "finite"
         raise ValueError(f"{name} must be {above} {low:g} and {upper}; got {show(value)}.")
     return number
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {show(value)}.")
+    return bool(value)

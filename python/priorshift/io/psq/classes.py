@@ -19,6 +19,7 @@ from sklearn.base import BaseEstimator
 
 _HOMES = (
     "priorshift.backend.batch",
+    "priorshift.backend.learners",
     "priorshift.backend.parts",
     "priorshift.inputs",
     "priorshift.protocols",

@@ -1,0 +1,158 @@
+#include "learners/tree_columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace priorshift {
+namespace {
+
+// A column's values with their rows, in the order of the rows.
+void gather(const Features& features, const Context& context, std::vector<SortedColumn>& columns) {
+  const bool is_sparse = features.is_sparse();
+  for (SortedColumn& column : columns) {
+    if (is_sparse) {
+      column.values.push_back(0);
+      column.rows.push_back(features.n_rows());
+    } else {
+      column.values.reserve(features.n_rows());
+    }
+  }
+  for (std::size_t row = 0; row < features.n_rows(); ++row) {
+    if (row % 1024 == 0 && context.poll) context.poll();
+    features.for_row(row, [&](int feature, double value) {
+      require(std::isfinite(value), "the features must be finite");
+      if (is_sparse && value == 0) return;
+      columns[feature].values.push_back(value);
+      if (is_sparse) columns[feature].rows.push_back(row);
+    });
+  }
+}
+
+void sort_column(const TrainingSet& training, SortedColumn& column) {
+  const std::size_t size = column.values.size();
+  std::vector<std::pair<double, std::uint32_t>> order(size);
+  for (std::size_t k = 0; k < size; ++k) {
+    order[k] = {column.values[k], training.is_sparse ? column.rows[k] : k};
+  }
+  std::sort(order.begin(), order.end(), [](auto& a, auto& b) { return a.first < b.first; });
+
+  column.entries.resize(size);
+  if (!training.is_sparse) column.places.resize(size);
+  for (std::uint32_t place = 0, rank = 0; place < size; ++place) {
+    const auto [value, row] = order[place];
+    if (value != order[rank].first) rank = place;
+    column.entries[place] = {rank, row < training.n_rows ? training.labels[row] : kZeros};
+    column.values[place] = value;
+    if (training.is_sparse) {
+      column.rows[place] = row;
+    } else {
+      column.places[row] = place;
+    }
+  }
+}
+
+// Calls visit(first + k) for each set bit k, from the lowest, and clears the word.
+template <class Visit>
+void drain(std::uint64_t& word, std::size_t first, Visit visit) {
+  for (auto bits = std::exchange(word, 0); bits != 0; bits &= bits - 1) {
+    visit(first + __builtin_ctzll(bits));
+  }
+}
+
+}  // namespace
+
+TrainingSet::TrainingSet(const Features& features, const std::int32_t* labels, int n_classes,
+                         const Context& context)
+    : n_rows(features.n_rows()),
+      is_sparse(features.is_sparse()),
+      labels(labels),
+      n_classes(n_classes),
+      columns(features.n_cols()) {
+  gather(features, context, columns);
+  const double cost = 50 * n_rows * features.entries_per_row() / columns.size();
+  parallel_ranges(columns.size(), cost, context, [&](std::size_t first, std::size_t last) {
+    for (std::size_t k = first; k < last; ++k) sort_column(*this, columns[k]);
+  });
+}
+
+NodeReader::NodeReader(const TrainingSet& training)
+    : training_(training), entries_(training.n_rows + 2) {
+  if (training.is_sparse) {
+    stamps_.resize(training.n_rows + 1);
+  } else {
+    place_bits_.resize(ceil_div(training.n_rows, 64));
+    word_bits_.resize(ceil_div(place_bits_.size(), 64));
+  }
+}
+
+void NodeReader::select(std::uint32_t* rows, std::size_t count) {
+  rows_ = rows;
+  count_ = count;
+  if (!training_.is_sparse) return;
+  stamps_.back() = ++stamp_;
+  for (std::size_t k = 0; k < count; ++k) stamps_[rows[k]] = stamp_;
+}
+
+std::size_t NodeReader::read(int feature) {
+  const SortedColumn& column = training_.columns[feature];
+  return training_.is_sparse ? read_sparse(column) : read_dense(column);
+}
+
+// Places are distinct, so setting their bits and reading them back sorts without comparing.
+std::size_t NodeReader::read_dense(const SortedColumn& column) {
+  Entry* out = entries_.data();
+  if (count_ <= 4 + word_bits_.size() / 16) {  // Too few to pay for a scan of the bits.
+    for (std::size_t k = 0; k < count_; ++k) out[k] = column.entries[column.places[rows_[k]]];
+    std::sort(out, out + count_, [](Entry a, Entry b) { return a.rank < b.rank; });
+    return count_;
+  }
+  for (std::size_t k = 0, count = count_; k < count; ++k) {
+    const std::uint32_t place = column.places[rows_[k]], word = place / 64;
+    place_bits_[word] |= std::uint64_t{1} << place % 64;
+    word_bits_[word / 64] |= std::uint64_t{1} << word % 64;
+  }
+  const Entry* entries = column.entries.data();
+  for (std::size_t k = 0; k < word_bits_.size(); ++k) {
+    drain(word_bits_[k], 64 * k, [&](std::size_t word) {
+      drain(place_bits_[word], 64 * word, [&](std::size_t place) { *out++ = entries[place]; });
+    });
+  }
+  return count_;
+}
+
+std::size_t NodeReader::read_sparse(const SortedColumn& column) {
+  const std::uint32_t stamp = stamp_;
+  std::size_t size = 0;
+  for (std::size_t place = 0; place < column.rows.size(); ++place) {
+    entries_[size] = column.entries[place];
+    size += stamps_[column.rows[place]] == stamp;
+  }
+  if (size <= count_) return size;
+  // No item of this node is zero here.
+  const auto is_zeros = [](Entry entry) { return entry.label == kZeros; };
+  return std::remove_if(entries_.begin(), entries_.begin() + size, is_zeros) - entries_.begin();
+}
+
+std::size_t NodeReader::partition(int feature, std::uint32_t rank) {
+  const SortedColumn& column = training_.columns[feature];
+  const auto move_to_front = [&](auto goes_left) {
+    std::size_t n_left = 0;
+    for (std::size_t k = 0; k < count_; ++k) {
+      const std::uint32_t row = rows_[k];
+      std::swap(rows_[k], rows_[n_left]);
+      n_left += goes_left(row);
+    }
+    return n_left;
+  };
+  if (!training_.is_sparse) {
+    return move_to_front([&](std::uint32_t row) { return column.places[row] < rank; });
+  }
+  // Rows on the other side from the zeros lose the stamp.
+  const bool zeros_go_left = column.values[rank] > 0;
+  const std::size_t end = zeros_go_left ? column.rows.size() : rank;
+  for (std::size_t k = zeros_go_left ? rank : 0; k < end; ++k) stamps_[column.rows[k]] = 0;
+  return move_to_front([&](std::uint32_t row) { return (stamps_[row] != 0) == zeros_go_left; });
+}
+
+}  // namespace priorshift

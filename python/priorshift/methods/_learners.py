@@ -1,0 +1,94 @@
+"""What the quantifiers share that train a classifier of their own, on numeric features."""
+
+from abc import abstractmethod
+from typing import Any, Protocol
+
+import numpy as np
+
+from priorshift._typing import Integers, Rows, Table
+from priorshift.backend.parts import record
+from priorshift.inputs.classifiers import Scoring, _folds
+from priorshift.inputs.errors import RowError
+from priorshift.inputs.features import FeatureReader, Matrix
+from priorshift.inputs.labels import Labels
+from priorshift.inputs.scores import ScoreFormat
+from priorshift.inputs.sources import Audit, Source, transform_rows
+from priorshift.inputs.tables import Columns
+from priorshift.methods.base import AuditQuantifier, Fitted, quantifier
+
+
+class Learner(Protocol):
+    def outputs(self, matrix: Matrix) -> Rows:
+        """One row for each item."""
+
+
+@record
+class LearnerSource:
+    reader: FeatureReader
+    learner: Learner
+
+    @property
+    def columns(self) -> Columns:
+        return self.reader.columns
+
+    def rows(self, X: Table) -> Rows:
+        return self.learner.outputs(self.reader.read(X))
+
+    def problem(self, row: Rows) -> str:
+        return "the features are so large that the item's score overflows. Correct them."
+
+
+@quantifier
+class LearnerQuantifier(AuditQuantifier):
+    """Trains on everything and on each fold, all at once."""
+
+    cv: Any = 5
+    random_state: int | None = 0
+
+    @abstractmethod
+    def _adjusts(self) -> bool: ...
+
+    @abstractmethod
+    def _train(self, matrix: Matrix, labels: Labels, samples: list[Integers]) -> list[Any]:
+        """One learner for each sample of the rows. The first is the one that is kept."""
+
+    @abstractmethod
+    def _format(self, labels: Labels) -> ScoreFormat | None:
+        """What a learner's outputs mean, if they are scores."""
+
+    def _fit(self, X: Table, labels: Labels) -> Fitted:
+        if self.cv is None:  # Errors on the training set would give intervals that are too narrow.
+            return self._fit_audit(*self._read_audit(X, labels))
+        return super()._fit(X, labels)
+
+    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
+        if self._adjusts() and self.cv is None:
+            raise ValueError(
+                f"{type(self).__name__} needs held-out predictions to adjust its count, so cv "
+                "cannot be None. Give a number of folds, or pass adjust=False."
+            )
+        reader = FeatureReader.fit(X, labels, vectorizer=None)
+        matrix = reader.read(X)
+        folds = _folds(Scoring(None, "labels", self.cv, self.random_state), matrix, labels)
+        everything = np.arange(len(labels.codes))
+        samples = [everything, *(np.unique(everything[train]) for train, _ in folds)]
+        final, *others = self._train(matrix, labels, samples)
+
+        # Without folds, an audit on the training set still shows up a learner that is blind.
+        tests = [everything[test] for _, test in folds] or [everything]
+        pairs = zip(others or [final], tests, strict=True)
+        rows = np.concatenate([learner.outputs(matrix[test]) for learner, test in pairs])
+        tested = np.concatenate(tests)
+        source, score_format = LearnerSource(reader, final), self._format(labels)
+        steps = () if score_format is None else score_format.steps()
+        try:
+            values = transform_rows(source, steps, rows)
+        except RowError as error:
+            raise RowError(int(tested[error.row]), error.problem) from None
+        return source, Audit(labels.take(tested), values, steps, score_format)
+
+    @property
+    def _learner(self) -> Any:
+        source = self._fitted.source
+        assert isinstance(source, LearnerSource)
+        return source.learner

@@ -12,7 +12,7 @@ from scipy import stats
 from priorshift import metrics
 from priorshift._typing import Floats, Table
 from priorshift.evaluation.plots import Plots
-from priorshift.evaluation.results import Evaluation, evaluate_all
+from priorshift.evaluation.results import Evaluation, evaluate_all, name_of
 from priorshift.inputs.parameters import check_choice
 from priorshift.methods.base import Quantifier
 from priorshift.protocols import BagProtocol
@@ -132,7 +132,7 @@ def _named(quantifiers: Any) -> dict[str, Quantifier]:
     if isinstance(quantifiers, Mapping):
         pairs = [(str(name), quantifier) for name, quantifier in quantifiers.items()]
     else:
-        pairs = [(type(getattr(q, "best_estimator_", q)).__name__, q) for q in quantifiers]
+        pairs = [(name_of(quantifier), quantifier) for quantifier in quantifiers]
     if not pairs:
         raise ValueError("There are no quantifiers to compare. Give at least one.")
     uses = Counter(name for name, _ in pairs)

@@ -110,7 +110,12 @@ def evaluate(
     >>> ps.evaluate(q, [[0.1, 0.6], [0.7, 0.9]], [[1, 0], [0, 1]]).errors("ae")
     array([0.5, 0. ])
     """
-    return evaluate_all({type(quantifier).__name__: quantifier}, X, y, protocol)[0]
+    return evaluate_all({name_of(quantifier): quantifier}, X, y, protocol)[0]
+
+
+def name_of(quantifier: Quantifier) -> str:
+    """A search goes by its winner's name."""
+    return type(getattr(quantifier, "best_estimator_", quantifier)).__name__
 
 
 def evaluate_all(

@@ -128,6 +128,14 @@ def test_neighbours_need_no_trust(container, path):
     np.testing.assert_array_equal(ps.load(path).predict(X[:20]), quantifier.predict(X[:20]))
 
 
+def test_a_search_keeps_its_results(path):
+    ps.save(search := fit(kinds()["GridSearch"]), path)
+    loaded = ps.load(path)
+    assert (loaded.results_, loaded.best_params_) == (search.results_, search.best_params_)
+    assert loaded.best_estimator_._fitted is loaded._fitted
+    assert loaded.error is ps.metrics.rae
+
+
 def test_saving_twice_gives_the_same_bytes(saved, tmp_path):
     ps.save(ps.load(saved), tmp_path / "again.psq")
     assert (tmp_path / "again.psq").read_bytes() == saved.read_bytes()

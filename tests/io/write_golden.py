@@ -71,6 +71,10 @@ def kinds():
     histogram = ps.representations.Histogram(n_bins=3, cumulative=True)
     special = {
         "OneVsAll": Kind(ps.OneVsAll(ps.DyS("precomputed")), "scores"),
+        "GridSearch": Kind(
+            ps.GridSearch(ps.DMy("precomputed"), {"n_bins": [2, 3]}, ps.UPP(20, 5), ps.metrics.rae),
+            "scores",
+        ),
         "ACC-labels": Kind(ps.ACC(ps.Scores("label"), solver="inverse"), "labels"),
         "EMQ-logits": Kind(ps.EMQ(declared), "features"),
         "PACC-margins": Kind(ps.PACC(ps.Scores("margin")), "features"),

@@ -43,7 +43,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     _check_subject(obj)
     encoder = Encoder()
     root = encoder.value(obj, type(obj).__name__)
-    manifest = {"written_by": _release(), "root": root, "nodes": encoder.nodes}
+    manifest = {"written_by": release(), "root": root, "nodes": encoder.nodes}
     try:
         with replacing(path) as file:
             archive.write(file, archive.Archive(manifest, encoder.blobs))
@@ -110,7 +110,7 @@ def _check_subject(obj: Any) -> None:
             raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
 
 
-def _release() -> str:
+def release() -> str:
     try:
         return f"priorshift {version('priorshift')}"
     except PackageNotFoundError:

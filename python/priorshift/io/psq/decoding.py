@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from priorshift.io.psq import checks, classes, embedded, migrations
 from priorshift.io.psq.archive import Archive, RefusedError
-from priorshift.io.psq.kinds import COLLECTIONS, MOST_DEPTH, RAW_DTYPE, TEXTUAL
+from priorshift.io.psq.kinds import COLLECTIONS, METRICS, MOST_DEPTH, RAW_DTYPE, TEXTUAL
 
 # Nodes that each refer twice to the one before would take for ever to hash or to print.
 _MOST_EXPANDED_NODES = 50_000_000
@@ -64,6 +64,8 @@ class _Decoder:
                 return dict(zip(keys, values, strict=True))
             case "range":
                 return range(*node["items"])
+            case "metric":
+                return METRICS[node["name"]]
             case "bytes":
                 return self._blob(node["blob"])
             case "csr":

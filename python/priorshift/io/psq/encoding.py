@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from priorshift.io.psq import classes, embedded
-from priorshift.io.psq.kinds import COLLECTIONS, MOST_DEPTH, RAW_DTYPE, TEXTUAL
+from priorshift.io.psq.kinds import COLLECTIONS, METRICS, MOST_DEPTH, RAW_DTYPE, TEXTUAL
 
 
 class Encoder:
@@ -60,6 +60,8 @@ class Encoder:
             return {"kind": "range", "items": [value.start, value.stop, value.step]}
         if cls is bytes:
             return {"kind": "bytes", "blob": self._blob(value)}
+        if any(value is metric for metric in METRICS.values()):
+            return {"kind": "metric", "name": value.__name__}
         for kind, (base, write, _) in TEXTUAL.items():
             if isinstance(value, base):
                 return {"kind": kind, "text": write(value)}

@@ -7,9 +7,14 @@ from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from priorshift import metrics
+
 MOST_DEPTH = 64
 
 COLLECTIONS: dict[str, type] = {cls.__name__: cls for cls in (tuple, list, set, frozenset)}
+
+METRICS = {name: getattr(metrics, name) for name in metrics.__all__}
+"""The only functions that a file may name."""
 
 RAW_DTYPE = re.compile(r"\|b1|\|[iu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8(\[\w{1,8}\])?")
 """The arrays that are saved as their bytes: none that holds pointers."""

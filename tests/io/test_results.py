@@ -1,0 +1,44 @@
+import csv
+import datetime as dt
+import io
+import json
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from priorshift.io.tables.results import WRITERS
+
+
+def written(table, extension):
+    WRITERS[extension](table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def csv_rows(table):
+    return list(csv.reader(io.StringIO(written(table, ".csv").decode(), newline="")))
+
+
+def test_csv_is_plain():
+    table = pa.table({"site": ["Zürich", None], "low": [0.1, None], "n": [3, -4]})
+    assert written(table, ".csv").decode() == "site,low,n\nZürich,0.1,3\n,,-4\n"
+
+
+@pytest.mark.parametrize("text", ["007", "NA", "-5", "+1.5", " a ", 'a,"b"\r\nc', "it's", "a=b"])
+def test_text_comes_out_as_it_went_in(text):
+    assert csv_rows(pa.table({text: [text], "n": [1]})) == [[text, "n"], [text, "1"]]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1"])
+def test_a_formula_is_disarmed_in_csv_and_kept_elsewhere(text):
+    table = pa.table({text: [text]})
+    assert csv_rows(table) == [["'" + text], ["'" + text]]
+    assert json.loads(written(table, ".json")) == [{text: text}]
+    assert parquet.read_table(io.BytesIO(written(table, ".parquet"))) == table
+
+
+def test_json_is_strict_and_keeps_types():
+    table = pa.table({"day": [dt.date(2026, 3, 1)] * 2, "low": [float("nan"), 0.5], "n": [1, 2]})
+    rows = [{"day": "2026-03-01", "low": None, "n": 1}, {"day": "2026-03-01", "low": 0.5, "n": 2}]
+    assert json.loads(written(table, ".json")) == rows
+    assert list(map(json.loads, written(table, ".jsonl").splitlines())) == rows

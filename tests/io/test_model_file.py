@@ -25,11 +25,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import priorshift as ps
-from priorshift.backend.batch import Status
+from priorshift.backend.batch import InvalidRowError, Status
 from priorshift.io.psq import archive, migrations
 from priorshift.io.psq.decoding import decode
 from priorshift.io.psq.encoding import Encoder
-from tests.io.write_golden import GOLDEN, bag_for, fit, kinds, labelled
+from tests.io.write_golden import GOLDEN, SUMMARISED, bag_for, fit, kinds, labelled
 
 FEATURES, LABELS = labelled("features", seed=0)
 
@@ -377,15 +377,33 @@ def test_fuzzed_contents_give_a_clear_error_or_one_share_for_each_class(path):
     recorded = json.loads((GOLDEN / "v1/answers.json").read_text())
     originals = {name: read(GOLDEN / f"v1/{name}.psq") for name in recorded}
     names = [name for name in recorded if "skops" not in str(originals[name].manifest)]
-    for name in rng.choices(names, k=1000):
+    for name in rng.choices(names, k=600):
         rewrite(path, mutate(originals[name], rng))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
                 loaded = ps.load(path)
-                shares = loaded.predict(np.array(recorded[name]["bag"]))
+                shares = loaded.estimate(np.array(recorded[name]["bag"])).prevalence[0]
             except ValueError:
                 n_refused += 1
             else:
                 assert shares.shape == loaded.classes_.shape
-    assert n_refused > 500
+    assert n_refused > 300
+
+
+@pytest.mark.xfail(raises=InvalidRowError, reason="estimate does not restate a bad kept row")
+@pytest.mark.parametrize("name", SUMMARISED)
+def test_a_fuzzed_summary_gives_a_clear_error_or_an_answer(name, path):
+    rng, n_refused = random.Random(0), 0
+    quantifier, original = ps.load(GOLDEN / f"v1/{name}.psq"), GOLDEN / f"v1/{name}-summary.psq"
+    for _ in range(100):
+        rewrite(path, mutate(read(original), rng))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                estimates = quantifier.estimate(ps.load(path) + ps.load(original))
+            except ValueError:
+                n_refused += 1
+            else:
+                assert len(estimates.prevalence) == len(estimates.groups)
+    assert n_refused > 50

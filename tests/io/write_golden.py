@@ -29,12 +29,20 @@ from priorshift.io.psq import classes, migrations
 GOLDEN = Path(__file__).parent / "golden"
 FIELDS = GOLDEN / "fields.json"
 
+TRAINING = {"head": (4,), "max_epochs": 1, "bags_per_epoch": 8, "batch_size": 4, "bag_size": 10}
+NETWORK = TRAINING | {"extractor": (4,), "warm_start_epochs": 1}
 # Settings that keep a file small. A quantifier that is not here is built with its defaults.
 SMALL = {
     "KDEyHD": {"n_points": 60},
     "KDEyML": {"bandwidth": 0.3},
     "QuantificationForest": {"n_estimators": 5},
+    "DeepSets": NETWORK,
+    "GMNet": NETWORK | {"n_gaussians": 2, "latent_size": 2},
+    "HistNetQ": NETWORK | {"n_bins": 2},
+    "QuaNet": TRAINING | {"lstm_size": 2},
 }
+# One for each form of summary: sums, their logarithms, a sketch, and whole rows.
+SUMMARISED = ("PACC", "KDEyCS", "KDEyML-binary", "EMQ")
 
 
 class Kind(NamedTuple):
@@ -115,7 +123,22 @@ def answers(folder, name, bag):
     quantifier = ps.load(folder / f"{name}.psq")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ps.QuantificationWarning)
-        return {"shares": quantifier.predict(np.array(bag)).tolist()}
+        estimates = quantifier.estimate(np.array(bag), groups=groups_of(bag))
+        found = {"shares": quantifier.predict(np.array(bag))} | _figures(estimates)
+        if (summary := folder / f"{name}-summary.psq").exists():
+            total = ps.load(summary) + quantifier.summarize(np.array(bag), groups_of(bag))
+            found |= _figures(quantifier.estimate(total), "summary ")
+    return {key: np.round(values, 7).tolist() for key, values in found.items()}
+
+
+def _figures(estimates, prefix=""):
+    names = ["n", "prevalence", *(["low", "high"] if np.isfinite(estimates.low).all() else [])]
+    return {prefix + name: getattr(estimates, name) for name in names}
+
+
+def groups_of(bag):
+    day = np.datetime64("2026-03-01") + np.arange(len(bag)) % 2
+    return {"day": day, "site": ["Zürich"] * len(bag)}
 
 
 def saved_fields(cls):
@@ -148,8 +171,13 @@ def main():
     recorded = json.loads(index.read_text()) if index.exists() else {}
     for name, kind in kinds().items():
         if name not in recorded:
-            ps.save(fit(kind), folder / f"{name}.psq")
-            recorded[name] = {"bag": bag_for(kind)} | answers(folder, name, bag_for(kind))
+            quantifier, bag = fit(kind), bag_for(kind)
+            ps.save(quantifier, folder / f"{name}.psq")
+            if name in SUMMARISED:
+                weights = 1 + np.arange(len(bag))
+                summary = quantifier.summarize(np.array(bag), groups_of(bag), sample_weight=weights)
+                ps.save(summary, folder / f"{name}-summary.psq")
+            recorded[name] = {"bag": bag} | answers(folder, name, bag)
             print(f"{name}: {(folder / f'{name}.psq').stat().st_size:,} bytes")
     write_json(index, recorded)
     write_json(FIELDS, {name: saved_fields(classes.named(name)) for name in saved_classes(folder)})

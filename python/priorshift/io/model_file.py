@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
-
+from priorshift.estimation.summaries import Summary
 from priorshift.io.atomic import replacing
-from priorshift.io.psq import archive, classes
+from priorshift.io.psq import archive
 from priorshift.io.psq.decoding import decode
 from priorshift.io.psq.encoding import Encoder
+from priorshift.methods.base import Quantifier
 
 
-def save(obj: Any, path: str | os.PathLike[str]) -> None:
+def save(obj: Quantifier | Summary, path: str | os.PathLike[str]) -> None:
     """Write a fitted quantifier or a `Summary` to a ``.psq`` file.
 
     The write is atomic: if it fails, a file that was at ``path`` stays as it was. Every later
@@ -99,18 +98,15 @@ def _rebuild(contents: archive.Archive, trusted: list[str]) -> Any:
 
 
 def _check_subject(obj: Any) -> None:
-    name = type(obj).__name__
-    is_ours = any(map(classes.is_saveable, type(obj).__mro__))
-    if not is_ours or not (name == "Summary" or hasattr(obj, "predict_bags")):
+    if isinstance(obj, Quantifier):
+        _ = obj.classes_  # Raises if it is not fitted.
+    elif not isinstance(obj, Summary):
+        name = type(obj).__name__
         raise TypeError(f"A .psq file holds a priorshift quantifier or a Summary; got {name}.")
-    if name != "Summary":
-        try:
-            check_is_fitted(obj)
-        except NotFittedError:
-            raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
 
 
 def release() -> str:
+    """This package's name and version."""
     try:
         return f"priorshift {version('priorshift')}"
     except PackageNotFoundError:

@@ -1,6 +1,7 @@
 """Finds, on loading, the objects whose checksums hold but whose contents make no sense."""
 
 import collections.abc
+import warnings
 from functools import cache
 from numbers import Integral, Real
 from types import UnionType
@@ -9,9 +10,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from priorshift.backend import parts
-from priorshift.backend.batch import Bags
-from priorshift.estimation import models
+from priorshift.estimation.summaries import Summary
+from priorshift.inputs.grouped import grouped
 from priorshift.inputs.scores import ScoreFormat
 from priorshift.inputs.sources import FeatureSource, ScoreSource
 from priorshift.io.psq import classes
@@ -42,6 +42,8 @@ def check(instance: Any) -> None:
             raise ValueError(f"it would call the classifier's {method!r}")
     if isinstance(instance, WeightedNeighbors):
         _check_voters(instance)
+    if isinstance(instance, Summary):
+        _check_summary(instance)
     if isinstance(instance, Fitted):
         _try_out(instance)
 
@@ -88,6 +90,25 @@ def _check_voters(voters: WeightedNeighbors) -> None:
         raise ValueError("its neighbours do not each have a class")
 
 
+def _check_summary(summary: Summary) -> None:
+    sizes = summary._sizes
+    count = min(len(sizes), 1) if summary._keys is None else len(summary._keys.table)
+    if sizes.shape != (count,) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError("its groups do not each have a size")
+    for sums in filter(None, summary._sums):
+        if sums.values.ndim != 2 or len(sums.values) != count or not (sums.values < np.inf).all():
+            raise ValueError("its groups do not each have their sums")
+    for rows, weights, counts, groups in summary._chunks:
+        cuts = (
+            counts.shape == groups.shape and counts.min() > 0 and sum(counts.tolist()) == len(rows)
+        )
+        weighted = weights is None or weights.shape == (len(rows),)
+        if not (cuts and weighted and rows.ndim == 2 and 0 <= groups.min() <= groups.max() < count):
+            raise ValueError("its rows do not each have a group")
+        if not np.isfinite(rows).all():
+            raise ValueError("its rows are not all numbers")
+
+
 def _try_out(fitted: Fitted) -> None:
     """Solves a small bag, which makes the core check that all the parts' shapes agree."""
     if fitted.classes.ndim != 1 or len(fitted.classes) < 2:
@@ -95,11 +116,13 @@ def _try_out(fitted: Fitted) -> None:
     source = fitted.source
     if isinstance(source, ScoreSource):
         row = source.format.rows(_plain_scores(source.format))
-    elif isinstance(source, FeatureSource) and isinstance(fitted.model, parts.Estimator):
+    elif isinstance(source, FeatureSource):
         row = np.zeros((1, _width(source.columns.count)))
     else:
         return
-    shares = models.solve(fitted.model, Bags(np.repeat(row, 2, axis=0))).shares
+    with warnings.catch_warnings(), grouped(source, np.repeat(row, 2, axis=0), None, None) as rows:
+        warnings.simplefilter("ignore")  # Doubts about a made-up bag are of no interest.
+        shares = fitted.reporter.estimate_rows(rows, level=0.95).prevalence
     if shares.shape != (1, len(fitted.classes)) or not np.isfinite(shares).all():
         raise ValueError("its model does not give one share for each class")
 

@@ -9,7 +9,6 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import Enum
 from functools import cache, cached_property
 from importlib import import_module
@@ -18,9 +17,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 _HOMES = (
-    "priorshift.backend.batch",
-    "priorshift.backend.learners",
-    "priorshift.backend.parts",
+    "priorshift.backend",
     "priorshift.inputs",
     "priorshift.protocols",
     "priorshift.estimation",
@@ -29,9 +26,12 @@ _HOMES = (
 )
 
 
+def _is_home(module: str) -> bool:
+    return module.startswith(_HOMES) and not module.startswith("priorshift.backend.cuda")
+
+
 def is_saveable(cls: type) -> bool:
-    at_home = any(f"{cls.__module__}.".startswith(f"{home}.") for home in _HOMES)
-    return at_home and (
+    return _is_home(cls.__module__) and (
         dataclasses.is_dataclass(cls)
         or issubclass(cls, Enum | BaseEstimator)
         or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
@@ -50,15 +50,16 @@ def named(name: str) -> type:
 
 def every_class() -> Iterator[type]:
     for home in _HOMES:
-        with suppress(ModuleNotFoundError):
-            for module in pkgutil.iter_modules(getattr(import_module(home), "__path__", [])):
-                with suppress(ImportError):  # It needs an extra, so it defines nothing to load.
-                    import_module(f"{home}.{module.name}")
+        for module in pkgutil.iter_modules(
+            getattr(import_module(home), "__path__", []), f"{home}."
+        ):
+            if _is_home(module.name):
+                import_module(module.name)
     return _imported()
 
 
 def _imported() -> Iterator[type]:
-    for name in [name for name in list(sys.modules) if name.startswith(_HOMES)]:
+    for name in filter(_is_home, list(sys.modules)):
         for value in list(vars(sys.modules[name]).values()):
             if inspect.isclass(value) and value.__module__ == name and is_saveable(value):
                 yield value

@@ -1,0 +1,20 @@
+"""The ``priorshift`` command, which docs/command-line.md describes."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from priorshift.cli import messages
+from priorshift.cli.commands import app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs one command, and exits with its status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: messages.warn(str(message))
+        try:
+            app(arguments, prog_name="priorshift")
+        except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+            messages.fail(error)
+            sys.exit(1)

@@ -1,0 +1,140 @@
+"""Reads a labelled audit, and works out which class each score column is for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from typer import BadParameter
+
+from priorshift.cli import options
+from priorshift.cli.methods import Method
+from priorshift.cli.rows import ClassNames, joined, naming_rows
+from priorshift.inputs.errors import listing
+from priorshift.inputs.scores import Scores
+from priorshift.io.tables import files as tables
+from priorshift.io.tables.request import Chunk, Request, TableError, fold
+from priorshift.methods.base import Quantifier
+
+
+class Declared(NamedTuple):
+    """What the options say about the audit's columns."""
+
+    label: str
+    columns: tuple[str, ...]
+    kind: Any
+    positive: str | None
+    classes: tuple[str, ...]
+    prior: dict[str, float]
+
+    @staticmethod
+    def parse(
+        label: str,
+        score: list[str],
+        kind: options.Kind,
+        positive: str | None,
+        classes: list[str] | None,
+        prior: list[str] | None,
+    ) -> "Declared":
+        columns, names = options.names(score), options.names(classes)
+        if label in columns:
+            raise BadParameter(f"{label!r} is the label column.", param_hint="--score")
+        if kind == "label" and len(columns) > 1:
+            raise BadParameter("predicted labels are one column.", param_hint="--score")
+        if names and (len(names) != len(columns) or len(columns) == 1):
+            raise BadParameter(
+                "give one class for each of several score columns; for a single one, --positive.",
+                param_hint="--classes",
+            )
+        written = options.assignments("--prior", options.names(prior))
+        try:
+            shares = {name: float(share) for name, share in written.items()}
+        except ValueError:
+            raise BadParameter("a share is not a number.", param_hint="--prior") from None
+        return Declared(label, columns, kind.value, positive, names, shares)
+
+
+class Labelled(NamedTuple):
+    rows: Chunk
+    X: pa.Table
+    y: NDArray[Any]
+    scores: Scores
+
+    def fit(self, method: Method) -> Quantifier:
+        with naming_rows(self.rows, self.X.column_names):
+            return method.build(self.scores).fit(self.X, self.y)
+
+    def describe(self) -> str:
+        classes, counts = np.unique(self.y, return_counts=True)
+        each = [f"{label}: {count:,}" for label, count in zip(classes, counts, strict=True)]
+        shown = ", ".join(each) if len(each) <= 8 else f"{len(each)} classes"
+        return f"{len(self.y):,} items ({shown})"
+
+
+def read(files: Sequence[Path], declared: Declared, request: Request) -> Labelled:
+    columns, is_text = declared.columns, declared.kind == "label"
+    request = replace(
+        request, numbers=() if is_text else columns, texts=(declared.label, *columns * is_text)
+    )
+    chunks = []
+    for chunk in tables.read(files, request):
+        ClassNames.found_in(chunk, declared.label)  # Too many are refused without reading on.
+        chunks.append(chunk)
+    if not chunks:
+        raise TableError(f"There are no rows in {listing(map(str, files))}.")
+    rows = joined(chunks)
+    names = ClassNames.found_in(rows, declared.label)
+    X = rows.table.select(columns)
+    if is_text:
+        X = pa.table({columns[0]: names.read(rows, columns[0])})
+    return Labelled(rows, X, names.read(rows, declared.label), _scores(declared, names))
+
+
+def _scores(declared: Declared, names: ClassNames) -> Scores:
+    prior = {names.find(name, "--prior"): share for name, share in declared.prior.items()}
+    positive = None if declared.positive is None else names.find(declared.positive, "--positive")
+    classes = None
+    if len(declared.columns) > 1:
+        classes = [names.find(name, "--classes") for name in declared.classes]
+        classes = classes or _classes_of_columns(declared.columns, names)
+    elif declared.kind != "label" and len(names.classes) > 2:
+        raise ValueError(
+            f"The column {declared.label!r} has {len(names.classes)} classes "
+            f"({listing(names.classes)}), but there is one score column. Correct any misspelt "
+            "label, or give --score a column for each class."
+        )
+    elif declared.kind != "label" and positive is None and len(names.classes) == 2:
+        positive = _evident_positive(declared.columns[0], names)
+    return Scores(declared.kind, classes=classes, positive=positive, prior=prior or None)
+
+
+def _evident_positive(column: str, names: ClassNames) -> Any:
+    first, second = names.classes.tolist()
+    if isinstance(first, int) or (first.lower(), second.lower()) == ("false", "true"):
+        return second
+    raise ValueError(
+        f"Nothing says whether the column {column!r} scores {first!r} or {second!r}. Pass "
+        "--positive with that class."
+    )
+
+
+def _classes_of_columns(columns: tuple[str, ...], names: ClassNames) -> list[Any]:
+    """The columns are named after the classes, perhaps with the same words before and after."""
+    labels = names.classes.tolist()
+    if len(columns) == len(labels):
+        folded, first = [fold(column) for column in columns], fold(str(labels[0]))
+        for column in folded:
+            before, found, after = column.rpartition(first) if first else ("", "", "")
+            expected = {before + fold(str(label)) + after: label for label in labels}
+            if found and sorted(expected) == sorted(folded):
+                return [expected[name] for name in folded]
+        cure = "Pass --classes with the class of each column, in the same order."
+    else:
+        cure = "There must be one column for each class, and labelled items of each."
+    raise ValueError(
+        f"Cannot match the score columns ({listing(columns)}) with the classes in the audit "
+        f"({listing(labels)}). {cure}"
+    )

@@ -1,0 +1,216 @@
+"""The commands and their options. The work is in the modules beside this one."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from priorshift.cli import audits, comparison, describing, messages, methods, options, outputs
+from priorshift.cli import demo as demonstration
+from priorshift.cli.scoring import Layout, load_model, merge_summaries, summarize_files
+from priorshift.io.model_file import load, release, save
+from priorshift.io.tables.files import expand
+
+app = Typer(
+    help="Estimate the share of each class in unlabelled data, from a classifier's scores and a "
+    "small labelled audit. Start with: priorshift demo",
+    epilog="Exit status: 0, done; 1, bad input or a failed write; 2, a wrong command line; 3, a "
+    "group is not ok, under --strict; 130, interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(release())
+        raise Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo() -> None:
+    """See counting go wrong, and be corrected, on handwritten digits."""
+    demonstration.run()
+
+
+@app.command(
+    epilog="Example: priorshift fit audit.csv --label verdict --score p --positive fraud -o m.psq"
+)
+def fit(
+    audit: options.Audits,
+    label: options.Label,
+    score: options.AuditScores,
+    output: options.SavedTo,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="Any method that works on scores: pacc, emq, kdeyml, acc, hdy, ..."
+        ),
+    ] = "pacc",
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="NAME=VALUE", help="A setting of the method: --set bandwidth=0.05."
+        ),
+    ] = None,
+    one_vs_all: Annotated[
+        bool, Option("--one-vs-all", help="Apply a two-class method to each class in turn.")
+    ] = False,
+    positive: options.Positive = None,
+    classes: options.Classes = None,
+    kind: options.ScoreKind = options.Kind.proba,
+    prior: options.Prior = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    encoding: options.Encoding = None,
+    no_quotes: options.NoQuotes = False,
+) -> None:
+    """Learn a scorer's errors from a labelled audit, and save the model."""
+    chosen = methods.Method.parse(method, settings or [], one_vs_all)
+    files = expand(audit, messages.warn)
+    outputs.check_target(output, files)
+    declared = audits.Declared.parse(label, score, kind, positive, classes, prior)
+    labelled = audits.read(
+        files, declared, options.request(delimiter, decimal, encoding, no_quotes)
+    )
+    save(labelled.fit(chosen), output)
+    messages.note(f"Fitted {chosen.name} on {labelled.describe()}, and wrote {output}.")
+
+
+@app.command(epilog="Example: priorshift estimate m.psq data.csv --by site -o out.csv")
+def estimate(
+    model: options.Model,
+    data: options.Inputs,
+    by: options.By = None,
+    output: options.TableTo = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw a .png, .svg or .pdf picture.")
+    ] = None,
+    level: Annotated[
+        float, Option(metavar="SHARE", help="The probability that an interval covers its share.")
+    ] = 0.95,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with status 3 if any group's status is not ok.")
+    ] = False,
+    weight: options.Weight = None,
+    columns: options.Columns = None,
+    trust: options.Trust = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    encoding: options.Encoding = None,
+    no_quotes: options.NoQuotes = False,
+) -> None:
+    """Estimate each group's class shares, with intervals, from files of any size."""
+    if not 0 < level < 1:
+        raise BadParameter("give a number between 0 and 1, such as 0.95.", param_hint="--level")
+    files = expand(data, messages.warn)
+    outputs.check_table_target(output, [model, *files])
+    outputs.check_plot_target(plot, [model, *files])
+    quantifier = load_model(model, trust or [])
+    layout = Layout(options.names(columns), options.names(by), weight)
+    request = options.request(delimiter, decimal, encoding, no_quotes)
+    estimates = quantifier.estimate(
+        summarize_files(quantifier, files, layout, request), level=level
+    )
+    outputs.deliver_estimates(estimates, output, plot)
+    if strict and (estimates.status != "ok").any():
+        raise Exit(3)
+
+
+@app.command(epilog="Example: priorshift summarize m.psq monday.csv --by site -o monday.psq")
+def summarize(
+    model: options.Model,
+    data: options.Inputs,
+    output: options.SavedTo,
+    by: options.By = None,
+    weight: options.Weight = None,
+    columns: options.Columns = None,
+    trust: options.Trust = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    encoding: options.Encoding = None,
+    no_quotes: options.NoQuotes = False,
+) -> None:
+    """Reduce data to a summary, which merge and estimate take in its place."""
+    files = expand(data, messages.warn)
+    outputs.check_target(output, [model, *files])
+    layout = Layout(options.names(columns), options.names(by), weight)
+    request = options.request(delimiter, decimal, encoding, no_quotes)
+    summary = summarize_files(load_model(model, trust or []), files, layout, request)
+    save(summary, output)
+    messages.note(f"Summarised {describing.extent(summary)}, and wrote {output}.")
+
+
+@app.command(epilog="Example: priorshift merge monday.psq tuesday.psq -o week.psq")
+def merge(
+    summaries: Annotated[
+        list[Path],
+        Argument(metavar="SUMMARY...", help="Files from summarize or merge, or folders of them."),
+    ],
+    output: options.SavedTo,
+) -> None:
+    """Add summaries up, as if their data had been read together."""
+    files = expand(summaries, messages.warn)
+    # Naming the running total as an input is meant. Finding it in a folder would count twice.
+    outputs.check_target(output, [file for file in files if file not in summaries])
+    total = merge_summaries(files)
+    save(total, output)
+    messages.note(f"Merged {describing.extent(total)}, and wrote {output}.")
+
+
+@app.command(
+    epilog="Example: priorshift evaluate audit.csv --label verdict --score p --positive fraud"
+)
+def evaluate(
+    audit: options.Audits,
+    label: options.Label,
+    score: options.AuditScores,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="The methods to compare. By default, the usual ones."),
+    ] = None,
+    bag_size: Annotated[
+        int, Option(min=1, max=100_000, metavar="N", help="The items in each simulated group.")
+    ] = 500,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the splits and the draws.")] = 0,
+    output: options.TableTo = None,
+    positive: options.Positive = None,
+    classes: options.Classes = None,
+    kind: options.ScoreKind = options.Kind.proba,
+    prior: options.Prior = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    encoding: options.Encoding = None,
+    no_quotes: options.NoQuotes = False,
+) -> None:
+    """Find which method suits an audit, on simulated shifts of its class mix."""
+    chosen = [methods.Method.parse(name) for name in options.names(method)]
+    files = expand(audit, messages.warn)
+    outputs.check_table_target(output, files)
+    declared = audits.Declared.parse(label, score, kind, positive, classes, prior)
+    labelled = audits.read(
+        files, declared, options.request(delimiter, decimal, encoding, no_quotes)
+    )
+    ranking = comparison.rank(labelled, chosen, bag_size, seed)
+    outputs.deliver_table(ranking, output)
+    messages.note(comparison.advice(ranking, labelled))
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE", help="A model or a summary.")],
+    trust: options.Trust = None,
+) -> None:
+    """Describe what a .psq file holds, and check that it is intact."""
+    outputs.show_facts(describing.facts(load(file, trusted=trust or [])))

@@ -1,0 +1,63 @@
+"""What ``inspect`` says of a model or a summary."""
+
+from typing import Any
+
+from priorshift.cli.scoring import group_columns
+from priorshift.estimation.summaries import Summary
+from priorshift.inputs.errors import listing, show
+from priorshift.inputs.sources import ScoreSource
+from priorshift.methods.base import Quantifier
+
+_KINDS = {
+    "proba": "probabilities",
+    "logit": "logits",
+    "margin": "margins",
+    "label": "predicted labels",
+}
+
+
+def facts(saved: Quantifier | Summary) -> dict[str, str]:
+    return _of_summary(saved) if isinstance(saved, Summary) else _of_model(saved)
+
+
+def extent(summary: Summary) -> str:
+    return f"{summary._sizes.sum():,.0f} items in {len(summary._sizes):,} group(s)"
+
+
+def _of_summary(summary: Summary) -> dict[str, str]:
+    return {
+        "Summary": extent(summary),
+        "Grouped by": listing(group_columns(summary)) or "nothing",
+        "Keeps": "every row" if summary._chunks else "sums for each group",
+        "Model id": summary._model,
+    }
+
+
+def _of_model(quantifier: Quantifier) -> dict[str, str]:
+    fitted = quantifier._fitted
+    columns, settings = fitted.source.columns, quantifier.get_params(deep=False)
+    settings.pop("classifier", None)
+    found = {
+        "Model": type(quantifier).__name__,
+        "Classes": listing(quantifier.classes_, 50),
+        "Reads": _reads(fitted.source),
+        "Columns": listing(columns.names or (), 50) or f"{columns.count or 1}, with no name",
+        "Settings": ", ".join(f"{name}={_one_line(value)}" for name, value in settings.items()),
+        "Intervals": "not available" if fitted.uncertainty is None else "available",
+        "Model id": fitted.reporter._fingerprint,
+    }
+    return found | ({"Warning": fitted.doubt.reason} if fitted.doubt else {})
+
+
+def _reads(source: Any) -> str:
+    if not isinstance(source, ScoreSource):
+        return "features"
+    if source.classifier is not None:
+        return f"the input of {_one_line(source.classifier)}"
+    scores = source.format
+    is_single = (source.columns.count or 1) == 1 and scores.kind != "label"
+    return _KINDS[scores.kind] + (f" of {show(scores.classes[scores.positive])}" * is_single)
+
+
+def _one_line(value: object) -> str:
+    return " ".join(show(value).split())

@@ -1,0 +1,156 @@
+"""The options that several commands share, and how their text is read."""
+
+import codecs
+import csv
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from priorshift.cli import messages
+from priorshift.io.tables.request import Request
+
+
+class Kind(StrEnum):
+    proba = "proba"
+    logit = "logit"
+    margin = "margin"
+    label = "label"
+
+
+class Decimal(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+def _reading(*names: str, **settings: Any) -> Any:
+    return Option(
+        *names, rich_help_panel="How the files are written (usually detected)", **settings
+    )
+
+
+def _describing(**settings: Any) -> Any:
+    return Option(rich_help_panel="The audit", show_default=False, **settings)
+
+
+_TABLES = (
+    "CSV, TSV, JSON Lines or Parquet files, compressed or not; folders; or - for standard input."
+)
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A .psq file from fit, or from Python.")]
+Audits = Annotated[list[Path], Argument(metavar="AUDIT...", help=f"The labelled items: {_TABLES}")]
+Inputs = Annotated[
+    list[Path], Argument(metavar="DATA...", help=f"{_TABLES} Summaries (.psq) may be among them.")
+]
+SavedTo = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .psq file to write.")]
+TableTo = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .parquet, .json or .jsonl file. By default, a table on a terminal and "
+        "CSV in a pipe.",
+    ),
+]
+
+Label = Annotated[str, _describing(metavar="COLUMN", help="The column of true classes.")]
+AuditScores = Annotated[
+    list[str],
+    _describing(
+        metavar="COLUMNS",
+        help="The score column or, with several classes, one for each: p_cat,p_dog,p_emu.",
+    ),
+]
+Positive = Annotated[
+    str | None, _describing(metavar="CLASS", help="The class that a single score column is for.")
+]
+Classes = Annotated[
+    list[str] | None,
+    _describing(metavar="NAMES", help="Each score column's class, if its name does not say."),
+]
+ScoreKind = Annotated[
+    Kind,
+    _describing(
+        help="What the scores are: probabilities (the default), logits, any rising margin, or "
+        "predicted labels."
+    ),
+]
+Prior = Annotated[
+    list[str] | None,
+    _describing(
+        metavar="CLASS=SHARE,...", help="The class mix that the scorer was trained on, for emq."
+    ),
+]
+
+By = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Group by these columns: --by day,site.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--score",
+        "--columns",
+        metavar="COLUMNS",
+        help="The score or feature columns, in the model's order, if not named as at fit.",
+    ),
+]
+Weight = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="A column that says how many items each row counts as."),
+]
+Trust = Annotated[
+    list[str] | None,
+    Option(metavar="TYPE", help="A further type that the model's embedded classifier may hold."),
+]
+
+Delimiter = Annotated[
+    str | None, _reading(metavar="CHARACTER", help="What separates values; 'tab' for a tab.")
+]
+DecimalMark = Annotated[
+    Decimal | None, _reading(help="The decimal mark. Thousands separators are then accepted.")
+]
+Encoding = Annotated[str | None, _reading(metavar="NAME", help="Such as cp1250 or shift_jis.")]
+NoQuotes = Annotated[bool, _reading("--no-quotes", help="Quotation marks are plain text.")]
+
+
+def names(values: list[str] | None) -> tuple[str, ...]:
+    """An option may be repeated, or list names with commas. One that holds a comma is quoted."""
+    try:
+        rows = list(csv.reader(values or [], skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise BadParameter(f"cannot read the list of names in {values}.") from None
+    listed = tuple(name for row in rows for name in row)
+    if not all(rows) or not all(listed) or len(set(listed)) < len(listed):
+        raise BadParameter(f"{','.join(values or [])!r} has a name that is empty or repeated.")
+    return listed
+
+
+def assignments(flag: str, texts: tuple[str, ...]) -> dict[str, str]:
+    if unpaired := [text for text in texts if "=" not in text]:
+        raise BadParameter(f"expected NAME=VALUE; got {unpaired[0]!r}.", param_hint=flag)
+    return dict(text.rsplit("=", 1) for text in texts)
+
+
+def request(
+    delimiter: str | None, decimal: Decimal | None, encoding: str | None, no_quotes: bool
+) -> Request:
+    """How to read the files. The caller adds the columns."""
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    if delimiter is not None and not (
+        len(delimiter) == 1 and delimiter.isascii() and delimiter not in '"\r\n\0'
+    ):
+        raise BadParameter("give one ASCII character, or 'tab'.", param_hint="--delimiter")
+    if encoding is not None:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise BadParameter(f"{encoding!r} is unknown.", param_hint="--encoding") from None
+    return Request(
+        delimiter=delimiter,
+        decimal=decimal and {Decimal.point: ".", Decimal.comma: ","}[decimal],
+        encoding=encoding and codecs.lookup(encoding).name,
+        quoted=not no_quotes,
+        note=messages.warn,
+    )

@@ -1,0 +1,138 @@
+"""Where results go: files, a pipe, or a table on the terminal."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from typer import BadParameter
+
+from priorshift._optional import require
+from priorshift.cli import messages
+from priorshift.estimation.estimates import Estimates
+from priorshift.io.atomic import replacing
+from priorshift.io.tables.files import STDIN
+from priorshift.io.tables.results import WRITERS, write_delimited
+
+_PICTURES = (".png", ".svg", ".pdf")
+_MOST_SHOWN_ROWS = 200
+_MEANINGS = {
+    "poor_fit": "more than the class mix has shifted, so neither share nor interval holds",
+    "not_identifiable": "the scores do not tell the classes apart",
+    "not_converged": "the solver stopped short of the optimum",
+    "fallback": "a simpler method stood in",
+}
+
+
+def check_target(path: Path, inputs: Sequence[Path]) -> None:
+    """Finds out, before a long read, that the result could not or should not go there."""
+    if path == STDIN or path.is_dir():
+        raise BadParameter(f"give the name of a file to write; got {path}.")
+    if not path.parent.is_dir():
+        raise BadParameter(f"cannot write {path}, since there is no folder {path.parent}.")
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise BadParameter(f"{path} is also an input. Write the result somewhere else.")
+
+
+def check_table_target(path: Path | None, inputs: Sequence[Path]) -> None:
+    if path is not None and path != STDIN:
+        _check_extension(path, [*WRITERS, ""], "--output")
+        check_target(path, inputs)
+
+
+def check_plot_target(path: Path | None, inputs: Sequence[Path]) -> None:
+    if path is not None:
+        _check_extension(path, _PICTURES, "--plot")
+        check_target(path, inputs)
+        require("matplotlib", "plot").use("agg")
+
+
+def _check_extension(path: Path, known: Sequence[str], flag: str) -> None:
+    if path.suffix.lower() not in known:
+        endings = ", ".join(filter(None, known))
+        raise BadParameter(f"the name must end in one of {endings}.", param_hint=flag)
+
+
+def deliver_estimates(estimates: Estimates, output: Path | None, plot: Path | None) -> None:
+    """If either the table or the picture cannot be made, neither replaces a file."""
+    table = estimates.to_arrow()
+    with ExitStack() as pending:
+        if plot is not None:
+            file = pending.enter_context(replacing(plot))
+            estimates.plot().savefig(file, format=plot.suffix[1:].lower(), dpi=150)
+        deliver_table(table, output)
+    _report_blanks(table, len(estimates.classes))
+    for status, meaning in _MEANINGS.items():
+        if count := np.count_nonzero(estimates.status == status):
+            total = len(estimates.status)
+            messages.warn(f"{count:,} of {total:,} group(s) have the status {status}: {meaning}.")
+
+
+def deliver_table(table: pa.Table, output: Path | None) -> None:
+    if output is not None and output != STDIN:
+        with replacing(output) as file:
+            WRITERS[output.suffix.lower() or ".csv"](table, file)
+    elif output is None and sys.stdout.isatty():
+        _show(table)
+    else:
+        write_delimited(table, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+def _report_blanks(table: pa.Table, n_classes: int) -> None:
+    for name in table.column_names[: table.column_names.index("class")]:
+        text = pc.utf8_trim_whitespace(table[name].cast(pa.string()).fill_null(""))
+        if count := pc.sum(table["n"].filter(pc.equal(text, ""))).as_py():
+            messages.warn(
+                f"{count / n_classes:,.0f} item(s) have a blank {name!r}. They are counted as a "
+                "group of their own."
+            )
+
+
+def new_table(columns: Iterable[tuple[str, bool]]) -> Table:
+    """Each column has a name, and says whether it holds numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, is_number in columns:
+        heading = Text(messages.printable(name))
+        table.add_column(heading, justify="right" if is_number else "left", overflow="fold")
+    return table
+
+
+def _show(table: pa.Table) -> None:
+    head = table.slice(0, _MOST_SHOWN_ROWS)
+    n_keys = table.column_names.index("class") if "class" in table.column_names else 0
+    is_number = [pa.types.is_floating(f.type) or pa.types.is_integer(f.type) for f in table.schema]
+    shown = new_table(zip(table.column_names, is_number, strict=True))
+    for row in zip(*(column.to_pylist() for column in head.columns), strict=True):
+        cells = [*map(_key, row[:n_keys]), *map(_figure, row[n_keys:])]
+        shown.add_row(*cells, style="yellow" if n_keys and row[-1] in _MEANINGS else None)
+    Console().print(shown)
+    if len(head) < len(table):
+        messages.note(f"These are {len(head)} of {len(table):,} rows. Use -o to write them all.")
+
+
+def _key(value: Any) -> Text:
+    is_blank = value is None or not str(value).strip()
+    return Text("(blank)", "dim") if is_blank else Text(messages.printable(value))
+
+
+def _figure(value: Any) -> Text:
+    if isinstance(value, float):
+        return Text(f"{value:.4f}")
+    return Text("-" if value is None else messages.printable(value))
+
+
+def show_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts)) + 2
+    for name, fact in facts.items():
+        line = Text.assemble((name.ljust(width), "bold"), messages.printable(fact))
+        Console(soft_wrap=True).print(line)

@@ -1,0 +1,151 @@
+"""Streams files through a model, into one summary."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from priorshift.cli.rows import ClassNames, naming_rows
+from priorshift.estimation.summaries import Summary
+from priorshift.inputs.errors import listing
+from priorshift.inputs.sources import FeatureSource, ScoreSource
+from priorshift.io.model_file import load
+from priorshift.io.psq.archive import is_archive
+from priorshift.io.tables import files as tables
+from priorshift.io.tables.request import Chunk, Request, TableError
+from priorshift.methods.base import Quantifier
+
+MOST_GROUPS = 1_000_000
+
+
+class Layout(NamedTuple):
+    """The columns that the options name. Without ``columns``, the model's own names hold."""
+
+    columns: tuple[str, ...]
+    by: tuple[str, ...]
+    weight: str | None
+
+
+class _Input(NamedTuple):
+    """The columns that a model reads, and how a chunk of them becomes its X."""
+
+    columns: tuple[str, ...]
+    is_text: bool
+    convert: Callable[[Chunk], Any]
+
+
+def load_model(path: Path, trusted: Sequence[str]) -> Quantifier:
+    model = load(path, trusted=trusted)
+    if isinstance(model, Summary):
+        raise ValueError(f"{path} is a summary. Give the model first, and then the summaries.")
+    return model
+
+
+def merge_summaries(files: Sequence[Path], total: Summary | None = None) -> Summary:
+    for path in files:
+        summary = load(path)
+        if not isinstance(summary, Summary):
+            raise ValueError(f"{path} is a model, not a summary. The summarize command writes one.")
+        try:
+            total = summary if total is None else total + summary
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path} does not go with the other inputs. {error}") from None
+        _check_groups(len(total._sizes))
+    assert total is not None
+    return total
+
+
+def summarize_files(
+    quantifier: Quantifier, files: Sequence[Path], layout: Layout, request: Request
+) -> Summary:
+    """The files may be tables, summaries, or both."""
+    summaries = [path for path in files if is_archive(tables.starts_with(path, 64))]
+    others = [path for path in files if path not in summaries]
+    total = _summarize_tables(quantifier, others, layout, request) if others else None
+    if total is None and not summaries:
+        raise TableError(f"There are no rows in {listing(map(str, files))}.")
+    total = merge_summaries(summaries, total)
+    if layout.by and (found := group_columns(total)) != layout.by:
+        raise ValueError(
+            f"The summaries are grouped by {listing(found) or 'nothing'}, which --by cannot "
+            "change. Leave it out, or summarise the data again."
+        )
+    return total
+
+
+def group_columns(summary: Summary) -> tuple[str, ...]:
+    return () if summary._keys is None else tuple(summary._keys.table.column_names)
+
+
+def _summarize_tables(
+    quantifier: Quantifier, files: Sequence[Path], layout: Layout, request: Request
+) -> Summary | None:
+    model_input = _input_of(quantifier, layout.columns)
+    columns, weights = model_input.columns, (layout.weight,) if layout.weight else ()
+    name, uses = Counter((*columns, *weights, *layout.by)).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(f"The column {name!r} cannot serve two purposes. Make a copy of it.")
+    numbers, texts = ((), columns) if model_input.is_text else (columns, ())
+    request = replace(request, numbers=numbers + weights, texts=texts, keys=layout.by)
+
+    total = None
+    for chunk in tables.read(files, request):
+        groups = _groups(chunk, layout.by) if layout.by else None
+        counts = chunk.table[layout.weight].to_numpy() if layout.weight else None
+        with naming_rows(chunk, columns, layout.weight):
+            summary = quantifier.summarize(model_input.convert(chunk), groups, sample_weight=counts)
+        total = summary if total is None else total + summary
+        _check_groups(len(total._sizes))
+    return total
+
+
+def _groups(chunk: Chunk, by: tuple[str, ...]) -> pa.Table:
+    """A missing text is the same blank as an empty one, whichever format it came in."""
+    columns = chunk.table.select(by).columns
+    return pa.table([c.fill_null("") if c.type == pa.string() else c for c in columns], names=by)
+
+
+def _check_groups(count: int) -> None:
+    if count > MOST_GROUPS:
+        raise ValueError(
+            f"There are more than {MOST_GROUPS:,} groups, which is the limit. Does --by name an "
+            "identifier, or a time in seconds?"
+        )
+
+
+def _input_of(quantifier: Quantifier, given: tuple[str, ...]) -> _Input:
+    source = quantifier._fitted.source
+    count, names = source.columns.count, tuple(getattr(quantifier, "feature_names_in_", ()))
+    is_scores = isinstance(source, ScoreSource) and source.classifier is None
+    columns = given if given and set(given) != set(names) else names
+    if not columns and is_scores and count == len(quantifier.classes_):
+        columns = tuple(map(str, quantifier.classes_.tolist()))
+    if len(columns) != (count or 1):
+        known = f"({listing(names)})" if names else "with no name"
+        raise ValueError(
+            f"The model was fitted on {count or 1} column(s) {known}. Pass --columns with as many "
+            "of the data's, in the same order."
+        )
+
+    if is_scores and isinstance(source, ScoreSource) and source.format.kind == "label":
+        classes = ClassNames(quantifier.classes_)
+        return _Input(columns, True, lambda chunk: classes.read(chunk, columns[0]))
+    if count is None and not (is_scores or isinstance(source, FeatureSource)):
+        return _Input(columns, True, lambda c: c.table[columns[0]].fill_null("").to_pylist())
+    if len(columns) == 1 and is_scores:
+        return _Input(columns, False, lambda chunk: chunk.table[columns[0]].to_numpy())
+    if not (names or is_scores):
+        return _Input(columns, False, lambda c: np.column_stack(c.table.select(columns).columns))
+    # Some of scikit-learn's transformers take no Arrow table.
+    as_pandas = not (is_scores or isinstance(source, FeatureSource)) and find_spec("pandas")
+
+    def as_named(chunk: Chunk) -> Any:
+        table = chunk.table.select(columns).rename_columns(names or columns)
+        return table.to_pandas() if as_pandas else table
+
+    return _Input(columns, False, as_named)

@@ -36,6 +36,8 @@ SMALL = {
     "KDEyHD": {"n_points": 60},
     "KDEyML": {"bandwidth": 0.3},
     "QuantificationForest": {"n_estimators": 5},
+    "ReadMe": {"n_subsets": 3, "subset_size": 2},
+    "ReadMe2": {"n_maps": 2, "n_steps": 5},
     "DeepSets": NETWORK,
     "GMNet": NETWORK | {"n_gaussians": 2, "latent_size": 2},
     "HistNetQ": NETWORK | {"n_bins": 2},
@@ -59,7 +61,6 @@ def labelled(data, seed, size=12):
     scores = (np.exp(features) / np.exp(features).sum(axis=1, keepdims=True)).round(3)
     X = {
         "features": features.round(2),
-        "counts": (features > 1.2).astype(float),
         "labels": names[features.argmax(axis=1)],
         "texts": np.array([f"a {name} here" for name in names[features.argmax(axis=1)]]),
     }.get(data, scores)
@@ -83,6 +84,9 @@ def kinds():
             ps.GridSearch(ps.DMy("precomputed"), {"n_bins": [2, 3]}, ps.UPP(20, 5), ps.metrics.rae),
             "scores",
         ),
+        "Ensemble": Kind(ps.Ensemble(ps.PACC("precomputed"), n_members=2), "scores"),
+        "MCSQ": Kind(ps.MCSQ(["precomputed"], quantifier=ps.ACC()), "scores"),
+        "MCMQ": Kind(ps.MCMQ(["precomputed"], quantifiers=[ps.PACC(), ps.EMQ()]), "scores"),
         "ACC-labels": Kind(ps.ACC(ps.Scores("label"), solver="inverse"), "labels"),
         "EMQ-logits": Kind(ps.EMQ(declared), "features"),
         "PACC-margins": Kind(ps.PACC(ps.Scores("margin")), "features"),

@@ -2,6 +2,8 @@
 
 import collections.abc
 import warnings
+from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from numbers import Integral, Real
 from types import UnionType
@@ -10,13 +12,14 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from priorshift._typing import Rows
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.grouped import grouped
-from priorshift.inputs.scores import ScoreFormat
-from priorshift.inputs.sources import FeatureSource, ScoreSource
+from priorshift.inputs.sources import ScoreSource, Source
 from priorshift.io.psq import classes
 from priorshift.methods.base import Fitted, Quantifier
 from priorshift.methods.neighbors import WeightedNeighbors
+from priorshift.methods.network_sources import TextSource
 
 _SCALARS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_, str: str}
 _CLASSIFIER_METHODS = ("predict", "predict_proba", "decision_function")
@@ -110,30 +113,42 @@ def _check_summary(summary: Summary) -> None:
 
 
 def _try_out(fitted: Fitted) -> None:
-    """Solves a small bag, which makes the core check that all the parts' shapes agree."""
+    """Estimates a small bag, which makes the core check that all the parts' shapes agree."""
     if fitted.classes.ndim != 1 or len(fitted.classes) < 2:
         raise ValueError("it does not have two or more classes")
-    source = fitted.source
-    if isinstance(source, ScoreSource):
-        row = source.format.rows(_plain_scores(source.format))
-    elif isinstance(source, FeatureSource):
-        row = np.zeros((1, _width(source.columns.count)))
-    else:
-        return
-    with warnings.catch_warnings(), grouped(source, np.repeat(row, 2, axis=0), None, None) as rows:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Doubts about a made-up bag are of no interest.
-        shares = fitted.reporter.estimate_rows(rows, level=0.95).prevalence
+        if (rows := _made_up_rows(fitted.source)) is None:
+            return
+        with grouped(fitted.source, rows, None, None) as bag:
+            shares = fitted.reporter.estimate_rows(bag, level=0.95).prevalence
     if shares.shape != (1, len(fitted.classes)) or not np.isfinite(shares).all():
         raise ValueError("its model does not give one share for each class")
 
 
-def _plain_scores(score_format: ScoreFormat) -> Any:
-    if score_format.kind == "label":
-        return score_format.classes[:1]
-    return np.full((1, _width(score_format.columns.count)), 1 / len(score_format.classes))
+def _made_up_rows(source: Source) -> Rows | None:
+    """None if only the user knows what the source takes."""
+    if isinstance(source, ScoreSource):
+        scores = source.format
+        is_label = scores.kind == "label"
+        return scores.rows(scores.classes[:2] if is_label else _even_rows(scores.columns.count))
+    if isinstance(source, TextSource) or not _is_plain(source):
+        return None
+    items = _even_rows(source.columns.count)
+    with suppress(TypeError, ValueError):  # It may take labels, or texts.
+        return source.rows(items)
+    return None
 
 
-def _width(count: int | None) -> int:
-    if (count or 1) > _MOST_COLUMNS:
+def _even_rows(count: int | None) -> Rows:
+    """Two rows that pass as features, and as any kind of score."""
+    if (width := count or 1) > _MOST_COLUMNS:
         raise ValueError(f"it claims {count} columns")
-    return count or 1
+    return np.full((2, width), 1 / width)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it holds no estimator, whose idea of valid input is its own."""
+    if is_dataclass(value) and not isinstance(value, BaseEstimator):
+        value = tuple(classes.take_apart(value).values())
+    return all(map(_is_plain, value)) if isinstance(value, tuple) else not hasattr(value, "fit")

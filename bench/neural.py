@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import data
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,6 +19,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 
+import data
 import priorshift as ps
 
 BAG_SIZE, N_BAGS, N_TEXTS = 250, 1000, 4000
@@ -39,11 +39,20 @@ METHODS: dict[str, Callable[..., Any]] = {
 }
 
 
+def fit_from_bags(q: Any, split: data.Split) -> None:
+    """800 training and 200 validation bags, which have no item in common."""
+    X, held, y, held_labels = train_test_split(
+        split.train, split.train_labels, test_size=0.2, stratify=split.train_labels, random_state=0
+    )
+    rows, shares = data.draw_bags(y, BAG_SIZE, 800)
+    held_rows, held_shares = data.draw_bags(held_labels, BAG_SIZE, 200)
+    q.fit_bags([*X[rows], *held[held_rows]], [*shares, *held_shares], validation=range(800, 1000))
+
+
 def print_row(name: str, label: str, q: Any, split: data.Split) -> None:
     start = time.process_time()
     if label == FROM_BAGS:
-        indices, shares = data.draw_bags(split.train_labels, BAG_SIZE, N_BAGS)
-        q.fit_bags(split.train[indices], shares)
+        fit_from_bags(q, split)
     else:
         q.fit(split.train, split.train_labels)
     seconds = time.process_time() - start

@@ -1,6 +1,5 @@
 """Trained networks as quantifiers: the arrays give PyTorch's answers, in any form of call."""
 
-import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -9,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import priorshift as ps
 from priorshift.backend.batch import Bags
@@ -93,11 +92,14 @@ def test_every_form_of_call_agrees_however_it_is_cut(name, chunk, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["HistNetQ", "mean", "GMNet"])
-def test_pooled_features_merge(name):
-    q = trained(name)[0]
-    model = q._fitted.model
-    merged = np.array([[0.25, 0.75]]) @ model.pool(Bags(POOL, np.array([0, 60, 240])))
-    assert_allclose(model.solve_pooled(merged).shares[0], q.predict(POOL), atol=1e-6)
+@pytest.mark.filterwarnings("ignore:This quantifier has no checked interval")
+def test_summaries_merge_without_keeping_rows(name):
+    q, groups = trained(name)[0], np.arange(240) % 2
+    summary = q.summarize(POOL[:61], groups[:61]) + q.summarize(POOL[61:], groups[61:])
+    assert summary._chunks == ()
+    expected = q.predict_bags([POOL[::2], POOL[1::2]])
+    assert_allclose(q.estimate(summary).prevalence, expected, atol=1e-6)
+    assert_allclose(q.estimate(POOL, groups).prevalence, expected, atol=1e-6)
 
 
 @every_network
@@ -126,15 +128,18 @@ def test_memory_does_not_grow_with_the_bag():
     assert peaks[1] < 1.3 * peaks[0]
 
 
-def test_every_network_scores_without_pytorch(tmp_path):
-    quantifiers = [trained(name)[0] for name in NETWORKS]
-    (tmp_path / "models").write_bytes(pickle.dumps((quantifiers, BAGS)))
+def test_model_files_score_without_pytorch(tmp_path):
+    pytest.importorskip("skops")  # For QuaNet's classifier.
+    np.save(tmp_path / "bags.npy", BAGS)
+    for name in NETWORKS:
+        ps.save(trained(name)[0], tmp_path / f"{name}.psq")
     script = """if True:
-        import pickle, sys, numpy
-        quantifiers, bags = pickle.load(open(sys.argv[1] + "/models", "rb"))
-        numpy.save(sys.argv[1] + "/shares", [q.predict_bags(bags) for q in quantifiers])
+        import sys, numpy as np, priorshift as ps
+        bags = np.load(f"{sys.argv[1]}/bags.npy")
+        shares = [ps.load(f"{sys.argv[1]}/{name}.psq").predict_bags(bags) for name in sys.argv[2:]]
+        np.save(f"{sys.argv[1]}/shares.npy", shares)
         assert "torch" not in sys.modules
     """
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
-    expected = [q.predict_bags(BAGS) for q in quantifiers]
-    assert_array_equal(np.load(tmp_path / "shares.npy"), expected)
+    subprocess.run([sys.executable, "-c", script, tmp_path, *NETWORKS], check=True)
+    expected = [trained(name)[0].predict_bags(BAGS) for name in NETWORKS]
+    assert_allclose(np.load(tmp_path / "shares.npy"), expected, atol=1e-6)

@@ -78,6 +78,12 @@ def test_the_published_stages_train_the_encoder(folder, preset, stages):
     assert ps.metrics.ae(shares, q.predict_bags(bags)).mean() < 0.1
 
 
+def test_a_model_file_holds_the_whole_encoder(folder, tmp_path):
+    q = quick(text_encoder=folder, warm_start_epochs=0, max_epochs=0).fit(TEXTS, Y)
+    ps.save(q.set_params(text_encoder="gone"), tmp_path / "text.psq")
+    assert_allclose(ps.load(tmp_path / "text.psq").predict(TEXTS[:5]), q.predict(TEXTS[:5]))
+
+
 def test_checkpointing_changes_no_gradient(folder):
     gradients = []
     for checkpointing in (True, False):

@@ -47,6 +47,14 @@ def test_bags_and_items_train_together_with_classes_matched_by_name():
     assert_allclose(q.predict_bags(BAGS), SHARES[:, [1, 2, 0]], atol=0.15)
 
 
+def test_chosen_bags_validate():
+    q = quick(warm_start_epochs=0).fit_bags(BAGS, SHARES, validation=range(50, 60))
+    error = ps.metrics.ae(SHARES[50:], q.predict_bags(BAGS[50:])).mean()
+    assert q.history_["validation_loss"].min() == pytest.approx(error, abs=1e-6)
+    with pytest.raises(ValueError, match="from 0 to 59"):
+        q.fit_bags(BAGS, SHARES, validation=[59, 60])
+
+
 def test_the_seed_decides_the_fit_and_the_global_generator_is_untouched():
     before = torch.get_rng_state()
     first, again, other = (

@@ -35,6 +35,14 @@ class LossCurves(NamedTuple):
     learning_rate: Floats
 
 
+class FeatureBins(NamedTuple):
+    """A soft histogram of features that are squashed to between 0 and 1."""
+
+    n_bins: int
+    gamma: float
+    cumulative: bool
+
+
 @record
 class Standardizer:
     """Brings each column to mean 0 and variance 1, before float32 can lose its small digits."""
@@ -165,7 +173,7 @@ class PoolingNetwork:
 class MeanNetwork(PoolingNetwork):
     """Pools by the mean of the features or, given bins, of their histograms; so summaries merge."""
 
-    bins: cpu_ops.SoftBins | None
+    bins: FeatureBins | None
 
     def pool(self, bags: Bags) -> Floats:
         return np.concatenate(list(self._pooled(bags)))
@@ -185,7 +193,8 @@ class MeanNetwork(PoolingNetwork):
             if self.bins is None:
                 means = cpu.pool((), parts.Mean(self.extractor.width), piece)
             else:
-                h = cpu_ops.soft_histogram(piece.rows, piece.offsets, self.bins, piece.weights)
+                bins = cpu_ops.SoftBins(**self.bins._asdict())
+                h = cpu_ops.soft_histogram(piece.rows, piece.offsets, bins, piece.weights)
                 means = h.reshape(len(h), -1)
             sums[members] += total * means
             totals[members] += total

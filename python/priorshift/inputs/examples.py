@@ -1,6 +1,6 @@
 """What a network learns from: bags with known class shares, labelled items, or both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +18,10 @@ ItemReader: TypeAlias = Callable[[Table, Columns], Rows | list[str]]
 
 
 class Examples(NamedTuple):
-    """``items`` holds the bags' items, which ``offsets`` cut, and then the labelled ones."""
+    """``items`` holds the bags' items, which ``offsets`` cut, and then the labelled ones.
+
+    ``validation`` numbers the bags to validate on, if the user chose them.
+    """
 
     classes: NDArray[Any]
     columns: Columns
@@ -26,6 +29,7 @@ class Examples(NamedTuple):
     offsets: Integers
     prevalences: Floats
     labels: Labels | None
+    validation: Integers | None = None
 
 
 def finite_features(X: Table, columns: Columns) -> Rows:
@@ -86,8 +90,24 @@ def bag_examples(
     return examples if labelled is None else _with_items(examples, *labelled, read)
 
 
+def validating_on(examples: Examples, validation: ArrayLike | None) -> Examples:
+    if validation is None:
+        return examples
+    chosen, n_bags = np.asarray(validation), len(examples.prevalences)
+    if (
+        chosen.ndim != 1
+        or chosen.dtype.kind not in "iu"
+        or not np.isin(chosen, range(n_bags)).all()
+    ):
+        raise ValueError(
+            f"validation must hold the numbers of some bags, from 0 to {n_bags - 1}. For a boolean "
+            "mask, pass np.flatnonzero(mask)."
+        )
+    return examples._replace(validation=np.unique(chosen).astype(np.int64))
+
+
 def _as_sequence(bags: Any) -> Any:
-    if not (sparse.issparse(bags) or as_frame(bags) is not None):
+    if isinstance(bags, Iterable) and not sparse.issparse(bags) and as_frame(bags) is None:
         bags = np.asarray(bags) if hasattr(bags, "__array__") else list(bags)
         if len(bags) and not np.isscalar(bags[0]):
             return bags

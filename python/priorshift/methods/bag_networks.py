@@ -84,7 +84,7 @@ class BagNetworkQuantifier(NetworkQuantifier):
     head: tuple[int, ...] = (256,)
     dropout: float = 0.1
     shortcut: bool = True
-    error: Any = "rae"
+    error: Any = "ae"
     optimizer: str = "adamw"
     learning_rate: float = 5e-4
     weight_decay: float = 0.01
@@ -114,6 +114,7 @@ class BagNetworkQuantifier(NetworkQuantifier):
         X: Table = None,
         y: ArrayLike | None = None,
         classes: ArrayLike | None = None,
+        validation: ArrayLike | None = None,
     ) -> Self:
         """Learn from bags that are labelled only with their class shares.
 
@@ -127,8 +128,21 @@ class BagNetworkQuantifier(NetworkQuantifier):
         classes : array-like of shape (n_classes,), optional
             What the columns of ``prevalences`` stand for. By default their names, or else the
             classes of y, or else 0, 1, 2 and so on.
+        validation : integer array-like, optional
+            The numbers of the bags to validate on, in place of a random share. They should have
+            no items in common with the others, or early stopping cannot see overfitting.
+
+        Examples
+        --------
+        >>> import priorshift as ps
+        >>> bags = [[0.0] * (10 - k) + [5.0] * k for k in range(11)]
+        >>> shares = [[1 - k / 10, k / 10] for k in range(11)]
+        >>> q = ps.DeepSets(extractor=(8,), max_epochs=0, warm_start_epochs=0)
+        >>> q.fit_bags(bags, shares, classes=["ok", "spam"]).predict([0.0, 5.0]).round(1)
+        array([0.5, 0.5])
         """
-        self._state = self._train(self._read_examples(bags, prevalences, X, y, classes))
+        examples = self._read_examples(bags, prevalences, X, y, classes)
+        self._state = self._train(example_inputs.validating_on(examples, validation))
         return self
 
     @abstractmethod

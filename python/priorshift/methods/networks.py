@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from numpy.typing import ArrayLike
 
 from priorshift._typing import Table
-from priorshift.inputs.examples import item_examples
+from priorshift.estimation.networks import FeatureBins
+from priorshift.inputs.examples import item_examples, validating_on
 from priorshift.inputs.histograms import as_bins
 from priorshift.inputs.parameters import check_choice, check_number
 from priorshift.methods.bag_networks import BagNetworkQuantifier
@@ -85,6 +86,7 @@ class HistNetQ(BagNetworkQuantifier):
         X: Table = None,
         y: ArrayLike | None = None,
         classes: ArrayLike | None = None,
+        validation: ArrayLike | None = None,
         n_trials: int = 100,
         storage: str | Path | None = None,
     ) -> Self:
@@ -94,7 +96,7 @@ class HistNetQ(BagNetworkQuantifier):
 
         Parameters
         ----------
-        bags, prevalences, X, y, classes
+        bags, prevalences, X, y, classes, validation
             As for `fit_bags`; or X and y alone, as for `fit`.
         n_trials : int
             How many trials the study holds at the end. Unpromising ones are pruned.
@@ -104,18 +106,23 @@ class HistNetQ(BagNetworkQuantifier):
 
         Examples
         --------
-        >>> best = ps.HistNetQ().tune(bags, prevalences, storage="study.db")  # doctest: +SKIP
+        >>> import priorshift as ps
+        >>> q = ps.HistNetQ(shortcut=False, warm_start_epochs=0, max_epochs=0, bag_size=5)
+        >>> best = q.tune(X=[[0.0], [5.0]] * 20, y=[0, 1] * 20, n_trials=1)
+        >>> 2 <= best.n_bins <= 64
+        True
         """
         if bags is None and prevalences is None and y is not None:
             examples = item_examples(X, self._read_labels(X, y), self._item_reader())
         else:
             examples = self._read_examples(bags, prevalences, X, y, classes)
-        return search(self, examples, n_trials, storage)
+        return search(self, validating_on(examples, validation), n_trials, storage)
 
     def _pooling(self) -> Callable[[int], "Pooling"]:
         from priorshift.neural.poolings import HistogramPooling
 
-        bins = as_bins(self.n_bins, self.gamma, cumulative=self.cumulative)
+        checked = as_bins(self.n_bins, self.gamma)
+        bins = FeatureBins(checked.n_bins, checked.gamma, bool(self.cumulative))
         return partial(HistogramPooling, bins=bins)
 
 

@@ -43,7 +43,9 @@ def gather(examples: Examples, sourcing: Sourcing, rng: Generator) -> Material:
     labels, proportions = examples.labels, (sourcing.real_proportion, sourcing.item_proportion)
     if len(bag_rows):
         real = LabelledBags(bag_rows, examples.offsets, examples.prevalences)
-        training, validation = _split_bags(real, sourcing.validation_fraction, rng)
+        training, validation = _split_bags(
+            real, examples.validation, sourcing.validation_fraction, rng
+        )
         labelled = None if labels is None else LabelledItems.of(item_rows, labels)
         bag_size = sourcing.bag_size or int(np.median(real.sizes))
         return Material(
@@ -75,15 +77,16 @@ def _distinct(items: Rows | list[str]) -> tuple[Rows | list[str], Integers]:
 
 
 def _split_bags(
-    bags: LabelledBags, fraction: float, rng: Generator
+    bags: LabelledBags, held: Integers | None, fraction: float, rng: Generator
 ) -> tuple[LabelledBags, LabelledBags]:
-    n_held = round(bags.n_bags * fraction)
-    if n_held < _FEWEST_VALIDATION_BAGS or n_held == bags.n_bags:
+    setting = f"validation_fraction={fraction:g}" if held is None else "validation"
+    if held is None:
+        held = rng.permutation(bags.n_bags)[: round(bags.n_bags * fraction)]
+    if not _FEWEST_VALIDATION_BAGS <= len(held) < bags.n_bags:
         raise ValueError(
-            f"Of {bags.n_bags} bags, validation_fraction={fraction:g} leaves {n_held} to validate "
-            f"on and {bags.n_bags - n_held} to train on: too few. It takes at least "
+            f"Of {bags.n_bags} bags, {setting} leaves {len(held)} to validate on and "
+            f"{bags.n_bags - len(held)} to train on: too few. It takes at least "
             f"{_FEWEST_VALIDATION_BAGS} and 1, and hundreds to learn well. Pass more bags, or "
-            "change validation_fraction."
+            "split them otherwise."
         )
-    order = rng.permutation(bags.n_bags)
-    return bags.take(order[n_held:]), bags.take(order[:n_held])
+    return bags.take(np.setdiff1d(np.arange(bags.n_bags), held)), bags.take(held)

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from priorshift._typing import Rows
-from priorshift.backend.cpu_ops import SoftBins
 from priorshift.estimation import networks
 from priorshift.estimation.networks import (
     DenseLayers,
+    FeatureBins,
     ItemExtractor,
     LossCurves,
     NetworkHead,
@@ -64,9 +64,9 @@ class Pooling(nn.Module):
 
 
 class HistogramPooling(Pooling):
-    def __init__(self, n_features: int, bins: SoftBins) -> None:
+    def __init__(self, n_features: int, bins: FeatureBins) -> None:
         super().__init__(n_features, n_features * bins.n_bins)
-        self.histogram = SoftHistogram(bins.n_bins, bins.gamma, cumulative=bins.cumulative)
+        self.bins, self.histogram = bins, SoftHistogram(**bins._asdict())
 
     def forward(self, features: Tensor, members: Members) -> Tensor:
         squashed = features.sigmoid().index_select(0, members.places)
@@ -74,7 +74,7 @@ class HistogramPooling(Pooling):
 
     def export(self, rest: Surroundings) -> networks.PoolingNetwork:
         extractor = ItemExtractor(self.n_features, rest.standardizer, rest.layers, squash=True)
-        return networks.MeanNetwork(extractor, rest.head, rest.curves, self.histogram.bins)
+        return networks.MeanNetwork(extractor, rest.head, rest.curves, self.bins)
 
 
 class StatisticPooling(Pooling):

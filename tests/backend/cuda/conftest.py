@@ -28,12 +28,15 @@ def _using(module):
 def gpu():
     """The real CuPy. With PRIORSHIFT_REQUIRE_GPU set, having none is a failure."""
     try:
-        return runtime.cupy()
+        module = runtime.cupy()
     except (ImportError, RuntimeError) as error:
         if os.environ.get("PRIORSHIFT_REQUIRE_GPU"):
             raise
         reason = "no CuPy" if isinstance(error, ImportError) else "no driver or card"
-    pytest.skip(f"needs a GPU: {reason}")
+        pytest.skip(f"needs a GPU: {reason}")
+    if os.environ.get("PRIORSHIFT_SANITIZING"):  # CuPy's pool would hide overruns in its blocks.
+        module.cuda.set_allocator(None)
+    return module
 
 
 @pytest.fixture

@@ -51,9 +51,13 @@ class QuadraticProgram {
 
   __device__ bool is_candidate(int j) const { return origin_[j] > 0 || gradient_[j] < kTie; }
 
-  // Whether H has no direction of (nearly) zero curvature among the candidates.
+  // Whether H has no direction of (nearly) zero curvature among the candidates. A class whose
+  // share is next to nothing, and whose slope pushes it lower, is not free to move.
   __device__ bool is_strictly_convex() const {
-    for_own(n_, [&](int j) { free(j) = is_candidate(j); });
+    constexpr double kHeld = 1e-4;
+    for_own(n_, [&](int j) {
+      free(j) = is_candidate(j) && !(gradient_[j] > kHeld && origin_[j] < kHeld);
+    });
     return factor_face() > kFlatPivot;
   }
 

@@ -76,6 +76,14 @@ def test_tied_classes_are_not_identifiable(cupy, team, row):
     assert_array_equal(status, [Status.NOT_IDENTIFIABLE])
 
 
+@pytest.mark.parametrize("twins", [False, True])
+def test_hard_scores_that_leave_classes_out_get_the_cpus_statuses(cupy, team, twins):
+    x = np.eye(7)[scores(7, OFFSETS[-1]).argmax(axis=1)]
+    if twins:
+        x[:, 0] = x[:, 1] = x[:, 0] + x[:, 1]
+    assert (assert_solves_as_the_cpu(Bags(x, OFFSETS)) is not None) == twins
+
+
 def test_a_class_that_one_item_needs_stays_in_the_mixture(cupy, team):
     x = scores(4, 700) * [0, 1, 1, 1]
     x[100] = 1, 0, 0, 0

@@ -1,5 +1,6 @@
 // The maximum-likelihood mixture: the limit of EM (Saerens et al., 2002), reached by Newton steps.
 #include <type_traits>
+#include <utility>
 
 #include "estimators/estimator.hpp"
 #include "items/schedule.hpp"
@@ -20,6 +21,9 @@ constexpr std::size_t kLeastTilesToThin = 256, kThinning = 16;
 
 // EM steps cost a fraction of a Newton step, and far from the optimum they gain about as much.
 constexpr int kColdEmSteps = 4;
+
+// The share of a start that is spread over all the classes.
+constexpr double kRevival = 1e-4;
 
 // Solves one bag after another, keeping its likelihoods as T.
 template <class T>
@@ -77,12 +81,13 @@ class BagLikelihood final : Objective {
     return items_.weighted() ? weights_.data() + t * kTileRows : unit_weights(panels_[t].n_rows);
   }
 
-  // Overwrites `sums` with what add(first_tile, end_tile, part) gives over the thinned tiles.
+  // Overwrites `sums` with what add(first_tile, end_tile, part) gives over every stride-th tile.
   template <class Add>
-  void sum_tiles(double cost_per_row, double* sums, std::size_t width, Add add) const {
-    parallel_sum(ceil_div(panels_.count(), stride_), cost_per_row * kTileRows, context_, sums,
-                 width, [&](std::size_t first, std::size_t last, double* part) {
-                   add(first * stride_, std::min(last * stride_, panels_.count()), part);
+  void sum_tiles(std::size_t stride, double cost_per_row, double* sums, std::size_t width,
+                 Add add) const {
+    parallel_sum(ceil_div(panels_.count(), stride), cost_per_row * kTileRows, context_, sums, width,
+                 [&](std::size_t first, std::size_t last, double* part) {
+                   add(first * stride, std::min(last * stride, panels_.count()), part);
                  });
   }
 
@@ -92,9 +97,11 @@ class BagLikelihood final : Objective {
     make_uniform(p, n_);
     if (warm) maximize_thinned(stride * kThinning, p);
     // A class that the thinned bag did without may be needed now, and EM cannot move a zero.
-    for (int j = 0; j < n_; ++j) p[j] = (1 - 1e-4) * p[j] + 1e-4 / n_;
+    for (int j = 0; j < n_; ++j) p[j] = (1 - kRevival) * p[j] + kRevival / n_;
 
     stride_ = stride;
+    exact_ = false;
+    n_hessians_ = 0;
     total_weight_ = 0;
     for (std::size_t t = 0; t < panels_.count(); t += stride) {
       const int n_rows = panels_[t].n_rows;
@@ -108,7 +115,8 @@ class BagLikelihood final : Objective {
       set_two_shares(p, 1, share.value);
       return share.status;
     }
-    for (int step = warm ? 1 : kColdEmSteps; step > 0; --step) {
+    const bool all_present = *std::min_element(p, p + n_) > 2 * kRevival / n_;
+    for (int step = !warm ? kColdEmSteps : all_present ? 0 : 1; step > 0; --step) {
       sum_ratios(p);
       for (int j = 0; j < n_; ++j) p[j] *= sums_[j] / total_weight_;
     }
@@ -119,7 +127,7 @@ class BagLikelihood final : Objective {
 
   Slope slope(double a) const {
     double sums[2];
-    sum_tiles(0.5, sums, 2, [&](std::size_t first, std::size_t end, double* part) {
+    sum_tiles(stride_, 0.5, sums, 2, [&](std::size_t first, std::size_t end, double* part) {
       for (std::size_t t = first; t < end; t += stride_) {
         kernels_.add_pole_sums(panels_.data(t), weights(t), panels_[t].n_rows, a, part);
       }
@@ -129,7 +137,7 @@ class BagLikelihood final : Objective {
 
   void sum_ratios(const double* p) {
     sums_.resize(n_ + 1);
-    sum_tiles(2 + 0.2 * n_, sums_.data(), n_ + 1,
+    sum_tiles(stride_, 2 + 0.2 * n_, sums_.data(), n_ + 1,
               [&](std::size_t first, std::size_t end, double* part) {
                 for (std::size_t t = first; t < end; t += stride_) {
                   kernels_.add_ratios(panels_[t], weights(t), p, part);
@@ -144,18 +152,54 @@ class BagLikelihood final : Objective {
   }
 
   void hessian(const double* p, const std::vector<int>& classes, bool, double* lower) override {
-    const std::size_t size = classes.size() * classes.size();
-    sum_tiles(2 + 0.2 * n_ + 0.03 * size, lower, size,
+    const std::size_t size = classes.size() * classes.size(),
+                      thinning = hessian_thinning(p, classes);
+    const std::size_t stride = stride_ * thinning;
+    const auto add = exact_ ? kernels_.add_information : kernels_.add_rough_information;
+    sum_tiles(stride, 2 + 0.2 * n_ + 0.02 * size, lower, size,
               [&](std::size_t first, std::size_t end, double* part) {
                 Buffer<double> own;
                 const ActiveClasses active =
                     active_classes(classes, part == lower ? scratch_ : own);
-                for (std::size_t t = first; t < end; t += stride_) {
-                  kernels_.add_information(panels_[t], weights(t), p, active, part);
-                }
+                for (std::size_t t = first; t < end; t += stride)
+                  add(panels_[t], weights(t), p, active, part);
               });
-    for (std::size_t i = 0; i < size; ++i) lower[i] *= 1 / total_weight_;
+
+    // A rare class's mean likelihood ratio falls like 1 / (p + c), which a tangent follows badly.
+    // Dividing its curvature by that ratio makes the step exact for such a curve, and changes
+    // nothing at the optimum, where (without a penalty) the ratio is one.
+    const int count = length(classes);
+    scales_.resize(count);
+    for (int a = 0; a < count; ++a) {
+      const double ratio =
+          newton_->is_penalized() ? 1 : std::clamp(sums_[classes[a]] / total_weight_, 0.25, 100.0);
+      scales_[a] = std::sqrt(thinning / (ratio * total_weight_));
+      for (int b = 0; b <= a; ++b) lower[a * count + b] *= scales_[a] * scales_[b];
+    }
   }
+
+  // A large bag's first Hessians come from a sample that still holds enough of its rarest class.
+  // If those steps do not finish the search, the sample was a poor one.
+  std::size_t hessian_thinning(const double* p, const std::vector<int>& classes) {
+    constexpr double kEnoughItems = 100;
+    constexpr int kMostThinHessians = 4;
+    const std::size_t n_tiles = panels_.count() / stride_;
+    if (exact_ || items_.weighted() || n_tiles < kLeastTilesToThin ||
+        ++n_hessians_ > kMostThinHessians)
+      return 1;
+    // The sample that gave the start is good for one step more, unless it missed something.
+    const double highest_ratio = *std::max_element(sums_.begin(), sums_.end() - 1) / total_weight_;
+    if (n_hessians_ == 1 && highest_ratio < 1.25) return kThinning;
+    double rarest = 1;
+    for (int j : classes) {
+      const bool leaving = p[j] < kRevival && sums_[j] < 0.9 * total_weight_;
+      if (!leaving) rarest = std::min(rarest, p[j]);
+    }
+    return std::size_t(
+        std::clamp(rarest * n_tiles * kTileRows / kEnoughItems, 1.0, double(kThinning)));
+  }
+
+  bool sharpen() override { return !std::exchange(exact_, true); }
 
   const Items& items_;
   Items::Reader& reader_;
@@ -166,9 +210,12 @@ class BagLikelihood final : Objective {
 
   Panels<T> panels_;
   Buffer<double> weights_, scratch_;
-  Vector sums_;
+  Vector sums_;  // of the last evaluation
+  Vector scales_;
   std::size_t stride_ = 1;
   double total_weight_ = 0;
+  bool exact_ = false;
+  int n_hessians_ = 0;
 };
 
 class Likelihood final : public Estimator {

@@ -27,7 +27,7 @@ struct Panel {
 struct ActiveClasses {
   const int* classes;
   int count;
-  double* scratch;
+  void* scratch;
 };
 
 // Likelihoods are stored as T and computed with in float64.
@@ -39,6 +39,9 @@ struct LikelihoodKernels {
   // Adds the sum of w * A[., j] * A[., k] / u^2 to the lower triangle of a (count, count) matrix.
   void (*add_information)(Panel<const T> panel, const double* weights, const double* p,
                           ActiveClasses active, double* information);
+  // The same with float32 products, at about twice the speed.
+  void (*add_rough_information)(Panel<const T> panel, const double* weights, const double* p,
+                                ActiveClasses active, double* information);
 
   // With two classes, an item's likelihood is proportional to |a - pole|, a being the second
   // class's share. One number stands for the item: how far its pole lies outside [0, 1], positive

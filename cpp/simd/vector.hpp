@@ -127,18 +127,19 @@ PRIORSHIFT_INLINE void store_narrowed(T* to, Doubles value) {
   store(to, __builtin_convertvector(value, Narrow<T>));
 }
 
+template <class V>
+struct Halves {
+  using Lane = decltype(+V{}[0]);
+  typename VectorOf<Lane, sizeof(V) / sizeof(Lane) / 2>::type low, high;
+};
+
 // Combines the two halves of a vector until one lane is left.
 template <class V, class Combine>
 PRIORSHIFT_INLINE auto fold(V value, Combine combine) {
-  using T = decltype(+value[0]);
-  constexpr int kCount = sizeof(V) / sizeof(T);
-  if constexpr (kCount == 2) {
+  if constexpr (sizeof value == 2 * sizeof value[0]) {
     return combine(value[0], value[1]);
   } else {
-    struct Halves {
-      typename VectorOf<T, kCount / 2>::type low, high;
-    };
-    const auto halves = bit_cast<Halves>(value);
+    const auto halves = bit_cast<Halves<V>>(value);
     return fold(combine(halves.low, halves.high), combine);
   }
 }
@@ -146,6 +147,29 @@ PRIORSHIFT_INLINE auto fold(V value, Combine combine) {
 template <class V>
 PRIORSHIFT_INLINE auto sum_of(V value) {
   return fold(value, [](auto a, auto b) { return a + b; });
+}
+
+template <class T>
+using Quad = typename VectorOf<T, 4>::type;
+
+// The sums of four vectors, for less than twice the price of one.
+template <class V>
+PRIORSHIFT_INLINE auto sums_of(V a, V b, V c, V d) {
+  using T = decltype(+a[0]);
+  constexpr int kCount = sizeof(V) / sizeof(T);
+  if constexpr (kCount == 2) {
+    return Quad<T>{sum_of(a), sum_of(b), sum_of(c), sum_of(d)};
+  } else if constexpr (kCount == 4) {
+    const V ab = V{a[0], b[0], a[2], b[2]} + V{a[1], b[1], a[3], b[3]};
+    const V cd = V{c[0], d[0], c[2], d[2]} + V{c[1], d[1], c[3], d[3]};
+    return V{ab[0], ab[1], cd[0], cd[1]} + V{ab[2], ab[3], cd[2], cd[3]};
+  } else {
+    const auto halve = [](V value) {
+      const auto halves = bit_cast<Halves<V>>(value);
+      return halves.low + halves.high;
+    };
+    return sums_of(halve(a), halve(b), halve(c), halve(d));
+  }
 }
 
 template <class V>

@@ -31,8 +31,8 @@ bool QuadraticProgram::factor() {
     double* row = factor_[i];
     for (int k = 0; k < i; ++k) row[k] = (h[free_[k]] - dot(row, factor_[k], k)) * factor_[k][k];
     const double diagonal = h[free_[i]], pivot = diagonal * (1 + kRidge) - dot(row, row, i);
-    if (!(pivot > 0)) return false;
-    least_pivot_ = std::min(least_pivot_, pivot / diagonal);
+    least_pivot_ = pivot > 0 ? std::min(least_pivot_, pivot / diagonal) : 0;
+    if (least_pivot_ == 0) return false;
     row[i] = 1 / std::sqrt(pivot);
   }
   return true;
@@ -137,6 +137,7 @@ bool QuadraticProgram::minimize(const Matrix& hessian, const double* gradient, c
               [&](int a, int b) { return origin[a] != origin[b] ? origin[a] > origin[b] : a < b; });
   }
   n_factored_ = 0;
+  least_pivot_ = 1;
   multiplier_ = 0;
 
   // Drop all negative coordinates at once until the point is feasible: usually close to the answer.

@@ -24,6 +24,9 @@ class QuadraticProgram {
   // Whether H has no direction of (nearly) zero curvature among these coordinates.
   bool is_strictly_convex(const Matrix& hessian, const std::vector<int>& coordinates);
 
+  // The last call's smallest Cholesky pivot, relative to its diagonal entry; 0 if it failed.
+  double least_pivot() const { return least_pivot_; }
+
  private:
   bool factor();
   bool minimize_on_face();

@@ -21,16 +21,10 @@ class SimplexDivergence final : public Solver {
   SimplexDivergence(Matrix matrix, std::vector<int> blocks, Divergence loss, Matrix penalty)
       : Solver(matrix.n_rows, matrix.n_cols, 2000 + (10.0 + matrix.n_cols) * matrix.values.size()),
         matrix_(std::move(matrix)),
+        panels_(matrix_, 0, n_features, -INFINITY),
         blocks_(std::move(blocks)),
         loss_(loss),
-        penalty_(std::move(penalty)) {
-    panels_.resize(n_features, n_classes);
-    std::fill_n(panels_.data(0), panels_.count() * kTileRows * n_classes, 0.0);
-    for (int i = 0; i < n_features; ++i) {
-      double* row = panels_.data(i / kTileRows) + i % kTileRows;
-      for (int j = 0; j < n_classes; ++j) row[j * kTileRows] = matrix_[i][j];
-    }
-  }
+        penalty_(std::move(penalty)) {}
 
   std::unique_ptr<Worker> worker() const override { return std::make_unique<Work>(*this); }
 

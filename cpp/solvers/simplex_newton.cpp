@@ -12,7 +12,9 @@ constexpr double kRounding = 1e-13;
 constexpr double kTie = 1e-9;
 constexpr double kHeld = 1e-4;
 // After a step that promised less than this, the Hessian has barely changed.
-constexpr double kSmallStep = 1e-8;
+constexpr double kSmallStep = 1e-7;
+// Curvature this slight may be a rough Hessian's rounding.
+constexpr double kDelicate = 1e-4;
 
 }  // namespace
 
@@ -90,7 +92,12 @@ Status SimplexNewton::at_optimum(Objective& objective, const double* p) {
   const auto is_held = [&](int j) { return gradient_[j] > kHeld && p[j] < kHeld; };
   candidates_.erase(std::remove_if(candidates_.begin(), candidates_.end(), is_held),
                     candidates_.end());
-  return program_.is_strictly_convex(hessian_, candidates_) ? Status::ok : Status::not_identifiable;
+  bool unique = program_.is_strictly_convex(hessian_, candidates_);
+  if (program_.least_pivot() < kDelicate && objective.sharpen()) {
+    update_hessian(objective, p, true);
+    unique = program_.is_strictly_convex(hessian_, candidates_);
+  }
+  return unique ? Status::ok : Status::not_identifiable;
 }
 
 Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance) {
@@ -113,7 +120,12 @@ Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance
     };
     const bool reused = hessian_is_close && candidates_ == hessian_classes_;
     if (!reused) update_hessian(objective, p, false);
-    if (!find_target()) {
+    bool found = find_target();
+    if (program_.least_pivot() < kDelicate && objective.sharpen()) {
+      update_hessian(objective, p, false);
+      found = find_target();
+    }
+    if (!found) {
       update_hessian(objective, p, true);
       if (!find_target()) break;
     }

@@ -19,6 +19,8 @@ class Objective {
   // that bend downwards.
   virtual void hessian(const double* p, const std::vector<int>& classes, bool convex,
                        double* lower) = 0;
+  // A loss may give rough, quick Hessians until this asks for exact ones. Returns whether it did.
+  virtual bool sharpen() { return false; }
 
  protected:
   ~Objective() = default;
@@ -32,6 +34,8 @@ class SimplexNewton {
   // Improves p in place until it meets the optimality conditions. A `tolerance` above the default
   // stops sooner, for a point that only starts another search.
   Status minimize(Objective& objective, double* p, double tolerance = kExact);
+
+  bool is_penalized() const { return !penalty_.empty(); }
 
   // The last step is taken unchecked once it promises less than this; its error is the square.
   static constexpr double kExact = 1e-11;

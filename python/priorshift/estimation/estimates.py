@@ -49,10 +49,10 @@ class Estimates:
     >>> q = ps.ACC("precomputed").fit([0.0] * 90 + [1.0] * 100 + [0.0] * 10, [0] * 100 + [1] * 100)
     >>> q.estimate([1.0, 0.0, 1.0, 0.0], groups=["a", "a", "b", "b"], sample_weight=[26, 74, 5, 5])
     group  class  prevalence  95% interval      n    status
-    a      0      0.8000      0.6995 to 0.9083  100  ok
-    a      1      0.2000      0.0917 to 0.3005  100  ok
-    b      0      0.5000      0.2344 to 0.7656  10   ok
-    b      1      0.5000      0.2344 to 0.7656  10   ok
+    a      0      0.8000      0.6948 to 0.9137  100  ok
+    a      1      0.2000      0.0863 to 0.3052  100  ok
+    b      0      0.5000      0.2216 to 0.7784  10   ok
+    b      1      0.5000      0.2216 to 0.7784  10   ok
     """
 
     groups: NDArray[Any]

@@ -22,7 +22,7 @@ from priorshift.inputs.sources import Audit
 _MOST_AUDIT_ITEMS = 20_000
 
 # The variances are themselves estimated, from terms with heavy tails.
-_INFLATION = 1.05
+_INFLATION = 1.1
 
 
 @parts.record

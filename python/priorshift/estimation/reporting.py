@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
-from priorshift.backend.batch import Bags, Solution, Status
+from priorshift.backend.batch import Bags, InvalidRowError, Solution, Status
 from priorshift.estimation import models, sketch
 from priorshift.estimation.estimates import Estimates
 from priorshift.estimation.summaries import Chunk, Summary, Sums, keep_rows, kept_bags
@@ -60,7 +60,8 @@ class Reporter:
         )
         chunks: tuple[Chunk, ...] = ()
         if features is None and not self._shares_its_sketch:
-            if cells is None:  # Nothing has read these rows, and a bad one must be named now.
+            # A bad row must be named now, so something has to read every column.
+            if self._uncertainty is None or self._uncertainty.n_columns is not None:
                 models.solve(self._model, bags)
             chunks = (keep_rows(bags, sizes),)
         in_logs = isinstance(getattr(self._model, "pooling", None), parts.LogMeanExp)
@@ -82,7 +83,12 @@ class Reporter:
         features, scores, cells = (sums and sums.means(sizes) for sums in summary._sums)
         if summary._chunks:
             bags = kept_bags(summary._chunks)
-            solution = models.solve(self._model, bags)
+            try:
+                solution = models.solve(self._model, bags)
+            except InvalidRowError:
+                raise ValueError(
+                    "The summary holds rows that its model refuses: it was altered."
+                ) from None
         else:
             bags, solution = None, self._solve_pooled(scores if features is None else features)
         return self._report(summary._keys, sizes, solution, bags, scores, cells, level)
@@ -117,13 +123,15 @@ class Reporter:
     def _pool_scores(self, bags: Bags) -> Floats | None:
         if self._uncertainty is None:
             return None
-        intervals = self._uncertainty.intervals
+        intervals, bags = self._uncertainty.intervals, self._uncertainty.scores_in(bags)
         if not intervals.adaptive:
             return cpu.pool(intervals.steps, parts.Mean(len(self._classes)), bags)
         return sketch.sketch(intervals.steps, bags) if self._is_sketched else None
 
     def _pool_cells(self, bags: Bags) -> Floats | None:
-        return None if self._uncertainty is None else self._uncertainty.goodness.pool(bags)
+        if self._uncertainty is None:
+            return None
+        return self._uncertainty.goodness.pool(self._uncertainty.scores_in(bags))
 
     def _report(
         self,
@@ -152,7 +160,7 @@ class Reporter:
             intervals = self._uncertainty.intervals
             if scores is None:
                 assert bags is not None
-                steps = intervals.steps
+                steps, bags = intervals.steps, self._uncertainty.scores_in(bags)
             elif intervals.adaptive:
                 steps, bags = (), sketch.stand_ins(scores)
             else:

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from priorshift.backend import parts
+from priorshift.backend.batch import Bags
 from priorshift.estimation.calibration import CalibrationError, as_probabilities, calibrate
 from priorshift.estimation.goodness import GoodnessOfFit
 from priorshift.estimation.intervals import IntervalModel
@@ -16,6 +17,13 @@ from priorshift.inputs.sources import Audit
 class Uncertainty:
     intervals: IntervalModel
     goodness: GoodnessOfFit
+    n_columns: int | None = None
+    """Where rows join several scorers' outputs, the audited scorer has this many, at the end."""
+
+    def scores_in(self, bags: Bags) -> Bags:
+        return (
+            bags if self.n_columns is None else bags._replace(rows=bags.rows[:, -self.n_columns :])
+        )
 
     @staticmethod
     def fit(audit: Audit, model: Model) -> "Uncertainty | None":

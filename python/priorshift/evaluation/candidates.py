@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeGuard
 import joblib
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 
+from priorshift.inputs.classifiers import default_classifier
 from priorshift.inputs.errors import listing
 from priorshift.methods.base import AuditQuantifier, Quantifier, ScoreQuantifier
 
@@ -38,7 +38,7 @@ def _configured(quantifier: Quantifier, settings: Mapping[str, Any]) -> Quantifi
     for name in sorted(settings, key=lambda name: str(name).count("__")):
         owner, nested, _ = str(name).partition("classifier__")
         if nested and candidate.get_params().get(f"{owner}classifier", False) is None:
-            candidate.set_params(**{f"{owner}classifier": LogisticRegression(max_iter=1000)})
+            candidate.set_params(**{f"{owner}classifier": default_classifier()})
         if name not in (known := candidate.get_params()):
             close = get_close_matches(str(name), known, n=1, cutoff=0.7)
             close += [other for other in known if other.endswith(f"__{name}")]

@@ -44,6 +44,10 @@ class Scoring(NamedTuple):
         return isinstance(self.classifier, str | Scores | FrozenEstimator)
 
 
+def default_classifier() -> Any:
+    return LogisticRegression(max_iter=1000)
+
+
 def fit_scorer(
     scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None = None
 ) -> tuple[ScoreSource, Audit]:
@@ -64,9 +68,7 @@ def fit_scorer(
 def _train(
     scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None
 ) -> tuple[ScoreSource, Audit]:
-    classifier = (
-        LogisticRegression(max_iter=1000) if scoring.classifier is None else scoring.classifier
-    )
+    classifier = default_classifier() if scoring.classifier is None else scoring.classifier
     if isinstance(classifier, type) or not hasattr(classifier, "fit"):
         raise TypeError(
             "classifier must be a scikit-learn classifier (an instance), a FrozenEstimator, "

@@ -7,24 +7,19 @@
 namespace priorshift {
 namespace {
 
-// A column's values with their rows, in the order of the rows.
+// Each column's zeros, and then its other values with their rows.
 void gather(const Features& features, const Context& context, std::vector<SortedColumn>& columns) {
-  const bool is_sparse = features.is_sparse();
   for (SortedColumn& column : columns) {
-    if (is_sparse) {
-      column.values.push_back(0);
-      column.rows.push_back(features.n_rows());
-    } else {
-      column.values.reserve(features.n_rows());
-    }
+    column.values = {0};
+    column.rows = {std::uint32_t(features.n_rows())};
   }
   for (std::size_t row = 0; row < features.n_rows(); ++row) {
     if (row % 1024 == 0 && context.poll) context.poll();
     features.for_row(row, [&](int feature, double value) {
       require(std::isfinite(value), "the features must be finite");
-      if (is_sparse && value == 0) return;
+      if (value == 0) return;
       columns[feature].values.push_back(value);
-      if (is_sparse) columns[feature].rows.push_back(row);
+      columns[feature].rows.push_back(row);
     });
   }
 }
@@ -32,24 +27,23 @@ void gather(const Features& features, const Context& context, std::vector<Sorted
 void sort_column(const TrainingSet& training, SortedColumn& column) {
   const std::size_t size = column.values.size();
   std::vector<std::pair<double, std::uint32_t>> order(size);
-  for (std::size_t k = 0; k < size; ++k) {
-    order[k] = {column.values[k], training.is_sparse ? column.rows[k] : k};
-  }
+  for (std::size_t k = 0; k < size; ++k) order[k] = {column.values[k], column.rows[k]};
   std::sort(order.begin(), order.end(), [](auto& a, auto& b) { return a.first < b.first; });
 
   column.entries.resize(size);
-  if (!training.is_sparse) column.places.resize(size);
   for (std::uint32_t place = 0, rank = 0; place < size; ++place) {
     const auto [value, row] = order[place];
     if (value != order[rank].first) rank = place;
-    column.entries[place] = {rank, row < training.n_rows ? training.labels[row] : kZeros};
+    column.entries[place] = {rank, value == 0 ? kZeros : training.labels[row]};
     column.values[place] = value;
-    if (training.is_sparse) {
-      column.rows[place] = row;
-    } else {
-      column.places[row] = place;
-    }
+    column.rows[place] = row;
   }
+}
+
+void replace_rows_with_places(std::size_t n_rows, SortedColumn& column) {
+  const std::vector<std::uint32_t> rows = std::exchange(column.rows, {});
+  column.places.assign(n_rows + 1, std::find(rows.begin(), rows.end(), n_rows) - rows.begin());
+  for (std::size_t place = 0; place < rows.size(); ++place) column.places[rows[place]] = place;
 }
 
 // Calls visit(first + k) for each set bit k, from the lowest, and clears the word.
@@ -72,7 +66,10 @@ TrainingSet::TrainingSet(const Features& features, const std::int32_t* labels, i
   gather(features, context, columns);
   const double cost = 50 * n_rows * features.entries_per_row() / columns.size();
   parallel_ranges(columns.size(), cost, context, [&](std::size_t first, std::size_t last) {
-    for (std::size_t k = first; k < last; ++k) sort_column(*this, columns[k]);
+    for (std::size_t k = first; k < last; ++k) {
+      sort_column(*this, columns[k]);
+      if (!is_sparse) replace_rows_with_places(n_rows, columns[k]);
+    }
   });
 }
 
@@ -81,7 +78,7 @@ NodeReader::NodeReader(const TrainingSet& training)
   if (training.is_sparse) {
     stamps_.resize(training.n_rows + 1);
   } else {
-    place_bits_.resize(ceil_div(training.n_rows, 64));
+    place_bits_.resize(ceil_div(training.n_rows + 1, 64));
     word_bits_.resize(ceil_div(place_bits_.size(), 64));
   }
 }
@@ -99,26 +96,24 @@ std::size_t NodeReader::read(int feature) {
   return training_.is_sparse ? read_sparse(column) : read_dense(column);
 }
 
-// Places are distinct, so setting their bits and reading them back sorts without comparing.
+// Setting a bit for each item's place, and reading the bits back, sorts without comparing.
 std::size_t NodeReader::read_dense(const SortedColumn& column) {
+  const std::size_t count = count_, n_words = ceil_div(column.entries.size(), 64);
+  const std::uint32_t* places = column.places.data();
+  const auto set = [](std::uint64_t* bits, std::uint32_t k) { bits[k / 64] |= 1ull << k % 64; };
   Entry* out = entries_.data();
-  if (count_ <= 4 + word_bits_.size() / 16) {  // Too few to pay for a scan of the bits.
-    for (std::size_t k = 0; k < count_; ++k) out[k] = column.entries[column.places[rows_[k]]];
-    std::sort(out, out + count_, [](Entry a, Entry b) { return a.rank < b.rank; });
-    return count_;
+  const auto emit = [&, entries = column.entries.data()](std::size_t word) {
+    drain(place_bits_[word], 64 * word, [&](std::size_t place) { *out++ = entries[place]; });
+  };
+
+  for (std::size_t k = 0; k < count; ++k) set(place_bits_.data(), places[rows_[k]]);
+  if (count >= n_words) {
+    for (std::size_t word = 0; word < n_words; ++word) emit(word);
+  } else {  // Most words are empty, so find the others the same way.
+    for (std::size_t k = 0; k < count; ++k) set(word_bits_.data(), places[rows_[k]] / 64);
+    for (std::size_t k = 0; 64 * k < n_words; ++k) drain(word_bits_[k], 64 * k, emit);
   }
-  for (std::size_t k = 0, count = count_; k < count; ++k) {
-    const std::uint32_t place = column.places[rows_[k]], word = place / 64;
-    place_bits_[word] |= std::uint64_t{1} << place % 64;
-    word_bits_[word / 64] |= std::uint64_t{1} << word % 64;
-  }
-  const Entry* entries = column.entries.data();
-  for (std::size_t k = 0; k < word_bits_.size(); ++k) {
-    drain(word_bits_[k], 64 * k, [&](std::size_t word) {
-      drain(place_bits_[word], 64 * word, [&](std::size_t place) { *out++ = entries[place]; });
-    });
-  }
-  return count_;
+  return out - entries_.data();
 }
 
 std::size_t NodeReader::read_sparse(const SortedColumn& column) {

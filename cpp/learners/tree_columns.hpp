@@ -16,7 +16,7 @@ struct Entry {
   std::int32_t label;
 };
 
-// The label of the one entry that stands for all the zeros of a sparse column.
+// The label of the one entry that stands for all the zeros of a column.
 constexpr std::int32_t kZeros = -1;
 
 struct SortedColumn {
@@ -47,6 +47,7 @@ class NodeReader {
   void select(std::uint32_t* rows, std::size_t count);
 
   // Overwrites entries() with the node's, by rising value, and returns how many there are.
+  // The entry for the zeros is among them only if the node has a zero.
   std::size_t read(int feature);
   const Entry* entries() const { return entries_.data(); }
 

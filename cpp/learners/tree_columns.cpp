@@ -58,7 +58,8 @@ void drain(std::uint64_t& word, std::size_t first, Visit visit) {
 
 TrainingSet::TrainingSet(const Features& features, const std::int32_t* labels, int n_classes,
                          const Context& context)
-    : n_rows(features.n_rows()),
+    : features(features),
+      n_rows(features.n_rows()),
       is_sparse(features.is_sparse()),
       labels(labels),
       n_classes(n_classes),
@@ -77,6 +78,7 @@ NodeReader::NodeReader(const TrainingSet& training)
     : training_(training), entries_(training.n_rows + 2) {
   if (training.is_sparse) {
     stamps_.resize(training.n_rows + 1);
+    column_stamps_.resize(training.columns.size());
   } else {
     place_bits_.resize(ceil_div(training.n_rows + 1, 64));
     word_bits_.resize(ceil_div(place_bits_.size(), 64));
@@ -89,9 +91,18 @@ void NodeReader::select(std::uint32_t* rows, std::size_t count) {
   if (!training_.is_sparse) return;
   stamps_.back() = ++stamp_;
   for (std::size_t k = 0; k < count; ++k) stamps_[rows[k]] = stamp_;
+  is_small_ = 4 * count * training_.features.entries_per_row() < column_stamps_.size();
+  for (std::size_t k = 0; is_small_ && k < count; ++k) {
+    training_.features.for_row(rows[k],
+                               [&](int column, double) { column_stamps_[column] = stamp_; });
+  }
 }
 
 std::size_t NodeReader::read(int feature) {
+  if (is_small_ && column_stamps_[feature] != stamp_) {
+    entries_[0] = {0, kZeros};
+    return 1;
+  }
   const SortedColumn& column = training_.columns[feature];
   return training_.is_sparse ? read_sparse(column) : read_dense(column);
 }

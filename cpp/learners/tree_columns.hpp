@@ -27,10 +27,11 @@ struct SortedColumn {
 };
 
 struct TrainingSet {
-  // Borrows the labels, which run from 0 to n_classes - 1.
+  // Borrows the features and the labels, which run from 0 to n_classes - 1.
   TrainingSet(const Features& features, const std::int32_t* labels, int n_classes,
               const Context& context);
 
+  const Features& features;
   const std::size_t n_rows;
   const bool is_sparse;
   const std::int32_t* labels;
@@ -67,6 +68,9 @@ class NodeReader {
   // Sparse: the rows of the node, and the zeros, carry its stamp.
   std::vector<std::uint32_t> stamps_;
   std::uint32_t stamp_ = 0;
+  // In a small node, so do the columns that it has entries in, and no other needs reading.
+  std::vector<std::uint32_t> column_stamps_;
+  bool is_small_ = false;
 };
 
 }  // namespace priorshift

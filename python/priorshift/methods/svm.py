@@ -36,8 +36,9 @@ class SVMQuantifier(LearnerQuantifier):
     loss : {"kld", "nkld", "q", "ae", "rae"}
         A loss on the training set's predicted share. ``"q"`` also rewards recall of the second
         class.
-    C : float
-        The weight of the loss against the regulariser.
+    C : float, optional
+        The weight of the loss against the regulariser. By default 1, but 10 for the two
+        divergences, which are flat near the right count and so pull less.
     beta : float
         Under ``"q"``, how many times more the count matters than recall.
     adjust : bool
@@ -73,7 +74,7 @@ class SVMQuantifier(LearnerQuantifier):
     """
 
     loss: learners.SvmLoss = field(default="kld", kw_only=False)
-    C: float = 10.0
+    C: float | None = None
     beta: float = 1.0
     adjust: bool = True
     scale: bool = True
@@ -109,10 +110,11 @@ class SVMQuantifier(LearnerQuantifier):
         center, gain = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])
         if check_flag("scale", self.scale):
             center, gain = _standardization(matrix, has_intercept)
+        default_C = 10 if self.loss in ("kld", "nkld") else 1
         settings = learners.SvmSettings(
             check_choice("loss", self.loss, get_args(learners.SvmLoss)),
             check_number("beta", self.beta, 1e-6, 1e6),
-            check_number("C", self.C, 0, 1e100, strict=True),
+            check_number("C", default_C if self.C is None else self.C, 0, 1e100, strict=True),
             check_number("tol", self.tol, strict=True),
             check_integer("max_iter", self.max_iter, high=2**31 - 1),
             center,

@@ -10,6 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
@@ -118,12 +119,13 @@ def test_keeping_everyone_is_the_mean_of_copies_fitted_on_the_samples(base, poli
     assert_allclose(q.predict_bags(bags), np.mean(answers, axis=0), atol=1e-9)
 
 
-def test_an_items_copies_do_not_vouch_for_each_other():
+@pytest.mark.parametrize("cv", [5, 0.4, KFold(3, shuffle=True, random_state=0)], ids=repr)
+def test_an_items_copies_do_not_vouch_for_each_other(cv):
     rng = np.random.default_rng(0)
     y = labels_for([300, 300])
     bag = features_for(labels_for([100, 900]), 2, rng, 1.2)
     # One neighbour is never wrong about a copy, so a leak would leave the count uncorrected: 0.67.
-    q = ps.Ensemble(ps.ACC(KNeighborsClassifier(1)), n_members=10)
+    q = ps.Ensemble(ps.ACC(KNeighborsClassifier(1), cv=cv), n_members=10)
     assert q.fit(features_for(y, 2, rng, 1.2), y).predict(bag)[1] > 0.8
 
 
@@ -176,10 +178,16 @@ def test_a_classifier_setting_is_trained_once_for_all_quantifiers():
 
 
 @pytest.mark.parametrize(
-    "q", [ps.Ensemble(ps.PACC("precomputed"), policy="distribution"), ps.MCMQ(["precomputed"])]
+    ("q", "draw"),
+    [
+        (ps.Ensemble(ps.PACC("precomputed"), policy="distribution"), scores_for),
+        (ps.MCMQ(["precomputed"]), scores_for),
+        (ps.Ensemble(ps.ACC(GaussianNB()), n_members=4, policy="accuracy"), features_for),
+        (ps.MCSQ([GaussianNB(), LinearSVC(), LogisticRegression()]), features_for),
+    ],
 )
-def test_estimates_have_intervals_and_summaries_merge(q):
-    X, y, (bag, *_) = data(scores_for)
+def test_estimates_have_intervals_and_summaries_merge(q, draw):
+    X, y, (bag, *_) = data(draw)
     whole = q.fit(X, y).estimate(bag)
     assert_allclose(whole.prevalence[0], q.predict(bag))
     assert (whole.low[0] <= [0.05, 0.75, 0.2]).all()
@@ -264,6 +272,7 @@ def test_the_stock_classifiers_take_texts(q):
     [
         (ps.Ensemble(GaussianNB()), "needs a priorshift quantifier"),
         (ps.Ensemble(ps.HDy()), r"OneVsAll\(HDy"),
+        (ps.Ensemble(ps.PACC(cv=[([0], [1])])), "cv cannot list rows"),
         (ps.Ensemble(policy="best"), "policy must be"),
         (ps.Ensemble(error="mae"), "error must be"),
         (ps.Ensemble(n_members=4, n_kept=5), "n_kept must be"),

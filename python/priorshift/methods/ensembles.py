@@ -34,9 +34,9 @@ from priorshift.methods.members import (
     assemble,
     draw_samples,
     fit_on_samples,
+    scorer_of,
     setting_of,
 )
-from priorshift.methods.one_vs_all import OneVsAll
 
 Policy: TypeAlias = Literal["mean", "accuracy", "prevalence", "distribution"]
 
@@ -132,7 +132,7 @@ class Ensemble(Quantifier):
         return assemble(members, X, "mean", judge, choice)
 
     def _scoring_of(self, base: Quantifier) -> Scoring | None:
-        inner = base.quantifier if isinstance(base, OneVsAll) else base
+        inner = scorer_of(base)
         if not isinstance(inner, ScoreQuantifier):
             return None
         scoring = inner._scoring()
@@ -143,10 +143,10 @@ class Ensemble(Quantifier):
         scoring = self._scoring_of(base)
         if scoring and scoring.is_external:
             return Judge(own, Audit.read(own, own.rows(X), labels))
-        if self.policy != "distribution":
-            return None
         if scoring:
             return Judge(*fit_scorer(scoring._replace(cv=5), X, labels, self.n_jobs))
+        if self.policy != "distribution":
+            return None
         stock = Stock.fit(X, labels)
         scoring = Scoring(stock.linear(), "scores", 5, None)
         source, audit = fit_scorer(scoring, stock.rows(X), labels, self.n_jobs)
@@ -164,8 +164,9 @@ def _reading(base: Quantifier, audit: Audit) -> Quantifier:
         positive=audit.labels.classes[audit.positive].item(),
         prior=None if audit.prior is None else audit.prior.tolist(),
     )
-    name = "quantifier__classifier" if isinstance(base, OneVsAll) else "classifier"
-    return clone(base).set_params(**{name: scores})
+    copy = clone(base)
+    scorer_of(copy).set_params(classifier=scores, cv=None)
+    return copy
 
 
 def _seeded(base: Quantifier, seed: int) -> Quantifier:

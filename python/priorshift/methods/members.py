@@ -1,7 +1,8 @@
 """Fitting an ensemble's members, and joining them into one source and one doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pickle import PicklingError
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from priorshift.backend import parts
 from priorshift.estimation.committees import Choice, Committee, Merge
 from priorshift.estimation.models import Doubt
 from priorshift.estimation.uncertainty import Uncertainty
+from priorshift.inputs.classifiers import Scoring, _folds
 from priorshift.inputs.errors import RowError, listing, warn
 from priorshift.inputs.features import by_first_appearance
 from priorshift.inputs.labels import Labels
@@ -23,7 +25,7 @@ from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source,
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import Columns, take_rows
 from priorshift.methods.base import AuditQuantifier, Fitted, Quantifier
-from priorshift.methods.one_vs_all import JoinedSources
+from priorshift.methods.one_vs_all import JoinedSources, OneVsAll
 
 
 @parts.record
@@ -110,6 +112,7 @@ def fit_on_samples(
 
 
 def _fit_on(member: Quantifier, X: Table, labels: Labels, rows: Integers) -> Fitted:
+    _keep_copies_together(scorer_of(member), X, labels, rows)
     X, labels = take_rows(X, rows), labels.take(rows)
     try:
         if isinstance(member, AuditQuantifier) and type(member)._fit is AuditQuantifier._fit:
@@ -117,6 +120,27 @@ def _fit_on(member: Quantifier, X: Table, labels: Labels, rows: Integers) -> Fit
         return member._fit(X, labels)
     except RowError as error:
         raise RowError(int(rows[error.row]), error.problem) from None
+
+
+def scorer_of(member: Quantifier) -> Any:
+    """The quantifier that holds the ``classifier`` and ``cv`` settings, if there are any."""
+    return member.quantifier if isinstance(member, OneVsAll) else member
+
+
+def _keep_copies_together(scorer: Any, X: Table, labels: Labels, rows: Integers) -> None:
+    """Makes a random ``cv`` split a sample's distinct items, so that none is tested on itself."""
+    cv = getattr(scorer, "cv", None)
+    if cv is None or isinstance(cv, Integral | str):
+        return
+    if isinstance(cv, Iterable):
+        raise TypeError(
+            "Each member has its own sample, so cv cannot list rows of X. Give a number of folds, "
+            "a fraction or a splitter."
+        )
+    distinct, which = np.unique(rows, return_inverse=True)
+    scoring = Scoring(None, "scores", cv, getattr(scorer, "random_state", None))
+    folds = _folds(scoring, take_rows(X, distinct), labels.take(distinct))
+    scorer.cv = [tuple(np.flatnonzero(np.isin(which, side)) for side in fold) for fold in folds]
 
 
 def assemble(
@@ -134,10 +158,11 @@ def assemble(
     places = np.array([distinct.index(source) for source in sources])
     spans = np.column_stack([joined.cuts[places], joined.cuts[places + 1]])
     model = Committee(tuple(member.model for member in members), spans, merge, choice)
-    classes, doubt = members[0].classes, _common_doubt(members)
-    if len(distinct) > 1:
-        return Fitted(classes, joined, model, doubt)
-    return Fitted(classes, distinct[0], model, doubt, judge and Uncertainty.fit(judge.audit, model))
+    uncertainty = judge and Uncertainty.fit(judge.audit, model)
+    if uncertainty and len(distinct) > 1:
+        uncertainty = replace(uncertainty, n_columns=int(joined.cuts[-1] - joined.cuts[-2]))
+    source = joined if len(distinct) > 1 else distinct[0]
+    return Fitted(members[0].classes, source, model, _common_doubt(members), uncertainty)
 
 
 def setting_of(classifier: Any) -> object:

@@ -82,7 +82,7 @@ def test_the_default_solver_weighs_each_pattern_by_its_rarity():
     q = ps.ReadMe(n_subsets=7).fit(X, y)
     matrix, target = system(X, y, bag, subsets_of(q))
     seen = matrix.any(axis=1)
-    scale = matrix[seen].mean(axis=1) ** -0.5
+    scale = (matrix[seen].mean(axis=1) + np.mean(1 / np.bincount(y))) ** -0.5
     expected = simplex_least_squares(scale[:, None] * matrix[seen], scale * target[seen])
     assert_allclose(q.predict(bag), expected, atol=1e-7)
 

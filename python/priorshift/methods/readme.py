@@ -25,8 +25,11 @@ from priorshift.inputs.sources import Audit, Source
 from priorshift.methods.base import AuditQuantifier, quantifier
 
 
-def _scaled_least_squares(matrix: Floats, scale: Floats) -> parts.Solver:
-    """Minimises ``|scale * (q - matrix @ p)|^2`` on the simplex."""
+def _weighted_least_squares(matrix: Floats, class_sizes: Integers) -> parts.Solver:
+    """Divides each squared residual by its pattern's frequency: a count varies as its mean."""
+    # Three imagined items keep a pattern that was seen once from passing for the most exact of all.
+    one_item = np.mean(1 / class_sizes) / len(class_sizes)
+    scale = (matrix.mean(axis=1) + 3 * one_item) ** -0.5
     solver = losses.least_squares(scale[:, None] * matrix, None)
     assert isinstance(solver, parts.Linear | parts.Quadratic)
     return replace(solver, matrix=solver.matrix * scale)
@@ -57,9 +60,10 @@ class _PatternQuantifier(AuditQuantifier):
         if self.solver == "average":
             averaged, doubt = AveragedSolver.fit(matrix, encoding.blocks)
             return Fit(AveragedMatching(encoding.pooling, averaged), doubt)
-        # A pattern's count varies about as much as its mean, so rare patterns are the more exact.
-        scale = matrix.mean(axis=1) ** -0.5 if self.solver == "weighted" else np.ones(len(matrix))
-        solver = _scaled_least_squares(matrix, scale)
+        if self.solver == "weighted":
+            solver = _weighted_least_squares(matrix, audit.labels.counts)
+        else:
+            solver = losses.least_squares(matrix, None)
         doubt = None if losses.is_identifiable(matrix) else INDISTINGUISHABLE
         return Fit(parts.Matching((), encoding.pooling, solver), doubt)
 
@@ -160,7 +164,7 @@ class ISA(_PatternQuantifier):
     array([0.75, 0.25])
     """
 
-    block_size: int = 5
+    block_size: int = 10
     selection: Literal["contrast", "frequency"] = "contrast"
 
     def _groups(self, rates: BitRates) -> list[Integers]:

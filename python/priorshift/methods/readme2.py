@@ -14,7 +14,7 @@ from priorshift.estimation.embedding import Components, Embedding, WordPercentil
 from priorshift.estimation.models import INDISTINGUISHABLE, Fit
 from priorshift.estimation.neighbor_matching import NeighborMatching
 from priorshift.estimation.projections import is_still_rising, softsign, train_maps
-from priorshift.inputs.errors import show, warn
+from priorshift.inputs.errors import warn
 from priorshift.inputs.features import (
     FeatureReader,
     Matrix,
@@ -24,7 +24,7 @@ from priorshift.inputs.features import (
     is_wordlike,
 )
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.parameters import check_integer
+from priorshift.inputs.parameters import check_flag, check_integer
 from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.tables import Columns
 from priorshift.methods.base import AuditQuantifier, quantifier
@@ -123,8 +123,7 @@ class ReadMe2(AuditQuantifier):
     def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
         for name in ("n_maps", "n_steps", "n_repeats"):
             check_integer(name, getattr(self, name))
-        if not isinstance(self.matching, bool | np.bool_):
-            raise TypeError(f"matching must be True or False; got {show(self.matching)}.")
+        check_flag("matching", self.matching)
         rng = np.random.default_rng(self.random_state)
         reader, matrix, embedding = self._embed(X, labels, rng)
 

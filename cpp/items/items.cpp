@@ -91,7 +91,7 @@ Tile Items::Reader::read(Bag bag, std::size_t tile_number) {
     if (invalid == kAllValid) return;
     throw InvalidRow(batch.indices ? batch.indices[first + invalid] : first + invalid);
   };
-  Tile tile{values_, read_weights(first, n_rows), n_rows, batch.rows.n_cols};
+  Tile tile{values_, read_weights(first, n_rows), n_rows, batch.rows.n_cols, items_.weighted()};
   check(kernels<LoadKernels>().load(batch.rows, batch.indices, first, tile));
   for (const StepPtr& step : *items_.steps_) {
     check(step->apply(tile, scratch_));

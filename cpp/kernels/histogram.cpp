@@ -6,7 +6,7 @@ namespace priorshift {
 namespace {
 
 // Up to this many edges, comparing whole vectors with each one beats scattered additions.
-constexpr int kFewEdges = kLanes <= 2 ? 4 : kLanes <= 4 ? 8 : 16;
+constexpr int kFewEdges = kLanes <= 4 ? 8 : 16;
 
 void rank(const Edges& edges, const double* values, int n_rows, std::int32_t* ranks) {
   const Edges e = edges;
@@ -27,27 +27,70 @@ void rank(const Edges& edges, const double* values, int n_rows, std::int32_t* ra
   }
 }
 
+// reached[k] is the weight of rank k or more. All of them add in the same order, so an empty bin
+// comes out as exactly zero.
 template <int kEdges>
-void count_by_comparing(const Edges& edges, const double* values, Tile tile, double* counts) {
-  if constexpr (kEdges > 0) {
-    if (edges.n_edges < kEdges) return count_by_comparing<kEdges - 1>(edges, values, tile, counts);
-  }
-  // reached[k] is the weight of rank k or more. All of them add in the same order, so an empty bin
-  // comes out as exactly zero.
+void weigh_by_comparing(const double* edges, const double* values, Tile tile, double* counts) {
   Doubles reached[kEdges + 2] = {};
   for (int r = 0; r < tile.n_rows; r += kLanes) {
     const Doubles x = load(values + r), weight = load(tile.weights + r);
     reached[0] += weight;
     PRIORSHIFT_UNROLL
-    for (int k = 0; k < kEdges; ++k) reached[k + 1] += x >= edges.values[k] ? weight : Doubles{};
+    for (int k = 0; k < kEdges; ++k) reached[k + 1] += x >= edges[k] ? weight : Doubles{};
   }
   PRIORSHIFT_UNROLL
   for (int k = 0; k <= kEdges; ++k) counts[k] += sum_of(reached[k] - reached[k + 1]);
 }
 
+// A true comparison is -1, so subtracting it counts. A tile's counts fit in a byte each, which
+// lets one horizontal sum serve eight edges.
+template <int kEdges>
+void count_by_comparing(const double* edges, const double* values, int n_rows, double* counts) {
+  static_assert(kTileRows < 256);
+  using Counters = Vec<std::uint64_t>;
+  Counters reached[kEdges + 1] = {};
+  const auto add = [&](Doubles x) __attribute__((always_inline)) {
+    PRIORSHIFT_UNROLL
+    for (int k = 0; k < kEdges; ++k) reached[k] -= bit_cast<Counters>(x >= edges[k]);
+  };
+  int r = 0;
+  for (; r + kLanes <= n_rows; r += kLanes) add(load(values + r));
+  if (r < n_rows) {
+    Doubles last = splat(-__builtin_inf());
+    for (int lane = 0; r + lane < n_rows; ++lane) last[lane] = values[r + lane];
+    add(last);
+  }
+
+  int previous = n_rows;
+  PRIORSHIFT_UNROLL
+  for (int first = 0; first < kEdges; first += 8) {
+    const int end = min(first + 8, kEdges);
+    Counters packed{};
+    PRIORSHIFT_UNROLL
+    for (int k = first; k < end; ++k) packed |= reached[k] << 8 * (k - first);
+    std::uint64_t totals = sum_of(packed);
+    PRIORSHIFT_UNROLL
+    for (int k = first; k < end; ++k, totals >>= 8) {
+      counts[k] += previous - int(totals & 0xff);
+      previous = totals & 0xff;
+    }
+  }
+  counts[kEdges] += previous;
+}
+
+// Finds the instance for this many edges, so that their loops unroll into registers.
+template <int kEdges>
+void compare(const Edges& edges, const double* values, const Tile& tile, double* counts) {
+  if constexpr (kEdges > 0) {
+    if (edges.n_edges < kEdges) return compare<kEdges - 1>(edges, values, tile, counts);
+  }
+  if (tile.weighted) return weigh_by_comparing<kEdges>(edges.values, values, tile, counts);
+  count_by_comparing<kEdges>(edges.values, values, tile.n_rows, counts);
+}
+
 void count(const Edges& edges, const Tile& tile, int column, double* counts) {
   const double* values = tile.column(column);
-  if (edges.n_edges <= kFewEdges) return count_by_comparing<kFewEdges>(edges, values, tile, counts);
+  if (edges.n_edges <= kFewEdges) return compare<kFewEdges>(edges, values, tile, counts);
   std::int32_t ranks[kTileRows];
   rank(edges, values, tile.n_rows, ranks);
   for (int r = 0; r < tile.n_rows; ++r) counts[ranks[r]] += tile.weights[r];

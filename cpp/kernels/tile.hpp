@@ -16,6 +16,7 @@ struct Tile {
   const double* weights;  // (kTileRows,)
   int n_rows;
   int n_cols;
+  bool weighted = true;  // If not, every real row has weight one.
 
   __attribute__((always_inline)) double* column(int c) const {
     return values + std::size_t(c) * kTileRows;

@@ -1,0 +1,7 @@
+add_executable(microbenchmark main.cpp workloads.cpp)
+target_link_libraries(microbenchmark PRIVATE core)
+foreach(isa IN LISTS instruction_sets)
+  add_library(ceilings_${isa} OBJECT ceilings.cpp)
+  compile_for(ceilings_${isa} ${isa})
+  target_link_libraries(microbenchmark PRIVATE ceilings_${isa})
+endforeach()

@@ -74,7 +74,7 @@ def _train(
             "classifier must be a scikit-learn classifier (an instance), a FrozenEstimator, "
             f'"precomputed" or Scores(...); got {classifier!r}.'
         )
-    folds = _folds(scoring, X, labels)
+    folds = split_folds(scoring, X, labels)
     with naming_bad_features(X):
         (source, _), *held_out = Parallel(n_jobs=n_jobs)(
             delayed(_fit_fold)(classifier, scoring.output, X, labels, fold)
@@ -144,7 +144,7 @@ def assumes_training_mix(classifier: Any) -> bool:
     )
 
 
-def _folds(scoring: Scoring, X: Table, labels: Labels) -> list[Fold]:
+def split_folds(scoring: Scoring, X: Table, labels: Labels) -> list[Fold]:
     """The (train, test) row numbers that ``cv`` stands for, with every class in training."""
     cv = scoring.cv
     if cv is None:

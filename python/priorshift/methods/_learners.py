@@ -7,7 +7,7 @@ import numpy as np
 
 from priorshift._typing import Integers, Rows, Table
 from priorshift.backend.parts import record
-from priorshift.inputs.classifiers import Scoring, _folds
+from priorshift.inputs.classifiers import Scoring, split_folds
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.features import FeatureReader, Matrix
 from priorshift.inputs.labels import Labels
@@ -69,7 +69,7 @@ class LearnerQuantifier(AuditQuantifier):
             )
         reader = FeatureReader.fit(X, labels, vectorizer=None)
         matrix = reader.read(X)
-        folds = _folds(Scoring(None, "labels", self.cv, self.random_state), matrix, labels)
+        folds = split_folds(Scoring(None, "labels", self.cv, self.random_state), matrix, labels)
         everything = np.arange(len(labels.codes))
         samples = [everything, *(np.unique(everything[train]) for train, _ in folds)]
         final, *others = self._train(matrix, labels, samples)

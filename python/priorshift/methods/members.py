@@ -17,7 +17,7 @@ from priorshift.backend import parts
 from priorshift.estimation.committees import Choice, Committee, Merge
 from priorshift.estimation.models import Doubt
 from priorshift.estimation.uncertainty import Uncertainty
-from priorshift.inputs.classifiers import Scoring, _folds
+from priorshift.inputs.classifiers import Scoring, split_folds
 from priorshift.inputs.errors import RowError, listing, warn
 from priorshift.inputs.features import by_first_appearance
 from priorshift.inputs.labels import Labels
@@ -139,7 +139,7 @@ def _keep_copies_together(scorer: Any, X: Table, labels: Labels, rows: Integers)
         )
     distinct, which = np.unique(rows, return_inverse=True)
     scoring = Scoring(None, "scores", cv, getattr(scorer, "random_state", None))
-    folds = _folds(scoring, take_rows(X, distinct), labels.take(distinct))
+    folds = split_folds(scoring, take_rows(X, distinct), labels.take(distinct))
     scorer.cv = [tuple(np.flatnonzero(np.isin(which, side)) for side in fold) for fold in folds]
 
 

@@ -1,0 +1,61 @@
+# Every target sets up what it needs in .venv, which takes Python 3.11 or later and a C++ compiler.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard cpp/*/* cuda/*)
+FORMATTED := $(wildcard cpp/*/*.?pp cuda/*.cu cuda/*.cuh bench/kernels/*.?pp tests/backend/cuda/*.hpp)
+INSTALL := $(BIN)/python -m pip install --quiet --config-settings=build-dir=build/editable
+
+.PHONY: demo test lint format test-isa bench bench-kernels clean
+
+demo: $(VENV)/.installed
+	@$(BIN)/priorshift demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(FORMATTED)
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(FORMATTED)
+
+# Builds the AVX-512 kernels from AVX2 instructions, so that any recent x86-64 CPU tests their logic.
+# Then checks that no kernel defines a weak symbol, of which the linker might keep an AVX copy.
+test-isa: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target build/emulated/site . \
+		--config-settings=build-dir=build/emulated \
+		--config-settings=cmake.define.PRIORSHIFT_EMULATE_AVX512=ON
+	$(BIN)/python -m tests.isolated build/emulated/site -q -k avx512 tests
+	nm --defined-only -C build/emulated/CMakeFiles/kernels_*.dir/cpp/kernels/*.o > build/symbols.txt
+	! grep -E ' [uVW] ' build/symbols.txt | grep -v DW.ref.__gxx_personality
+
+bench:
+	$(PYTHON) bench/run.py
+
+bench-kernels: $(VENV)/.installed-dev
+	$(BIN)/cmake -S . -B build/kernels -DCMAKE_BUILD_TYPE=Release -DPRIORSHIFT_MICROBENCHMARK=ON
+	$(BIN)/cmake --build build/kernels --parallel 2
+	build/kernels/bench/kernels/microbenchmark
+
+clean:
+	rm -rf build $(VENV)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "Building priorshift in $(VENV), which takes a minute or two."
+	@$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(BUILD_INPUTS) | $(BIN)/python
+	$(INSTALL) --editable ".[dev]"
+	@touch $@ $(VENV)/.installed

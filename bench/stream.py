@@ -5,13 +5,12 @@
 
 The targets: at most twice pyarrow's time, within 500 MB, and no more memory at ten times the rows.
 Each measurement is a process of its own. Times are given without and with the process's start, and
-the longer run reads the file ten times over, through hard links.
+the longer run reads the file ten times over, through hard links. Linux only.
 """
 
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -57,9 +56,10 @@ def write_data(folder: Path, options: argparse.Namespace) -> np.ndarray:
 
 def work(task: str, *arguments: str) -> None:
     """Runs in the child, and prints what the task cost once its imports were done."""
-    if task == "priorshift":
+    if task == "pyarrow":
+        import pyarrow.dataset  # noqa: F401  (or read_table would import it, on the clock)
+    else:
         from priorshift.cli import main as command
-    import pyarrow.dataset  # noqa: F401  (or read_table would import it, on the clock)
 
     start, cpu_start = perf_counter(), process_time()
     if task == "pyarrow":
@@ -70,9 +70,13 @@ def work(task: str, *arguments: str) -> None:
         except SystemExit as end:
             if end.code:
                 raise
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
-    print(json.dumps([perf_counter() - start, process_time() - cpu_start, megabytes]))
+    print(json.dumps([perf_counter() - start, process_time() - cpu_start, peak_megabytes()]))
+
+
+def peak_megabytes() -> float:
+    """From Linux's own count, since getrusage's starts at the parent's size."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def measure(*task: object, repeats: int = 1) -> Cost:
@@ -80,8 +84,11 @@ def measure(*task: object, repeats: int = 1) -> Cost:
     costs = []
     for _ in range(repeats):
         start = perf_counter()
-        output = subprocess.check_output([sys.executable, __file__, "--work", *map(str, task)])
-        costs.append(Cost(*json.loads(output), perf_counter() - start))
+        command = [sys.executable, __file__, "--work", *map(str, task)]
+        child = subprocess.run(command, capture_output=True, text=True)
+        if child.returncode:
+            sys.exit(child.stderr)
+        costs.append(Cost(*json.loads(child.stdout), perf_counter() - start))
     return min(costs)
 
 

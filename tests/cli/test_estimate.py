@@ -38,6 +38,13 @@ def test_the_long_form_holds_pythons_answers_and_the_groups_own_text(run, data):
     assert "60 item(s) have a blank 'site'" in result.err
 
 
+def test_groups_that_look_alike_stay_apart_with_a_warning(run, write):
+    write("data.csv", site=["Bern", "Bern ", "Basel"], p=[0.5] * 3)
+    result = run(ESTIMATE)
+    assert [row["site"] for row in result.rows[::2]] == ["Basel", "Bern", "Bern "]
+    assert "such as 'Bern' and 'Bern '. They are separate groups" in result.err
+
+
 def test_chunks_files_and_formats_add_up_to_the_whole(run, data, write, monkeypatch):
     whole = figures(run(ESTIMATE).rows)
     monkeypatch.setattr(files, "PIECE_BYTES", 200)

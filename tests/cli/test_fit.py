@@ -93,6 +93,7 @@ def test_predicted_labels_serve_as_scores(run, write):
         ("fraud,90\nok,10", "line 2, column 'p': the score 90.0 is above 1"),
         ("fraud,2\nok,-2", "pass --kind logit or --kind margin"),
         ("fraud,0.9\nok,0.1\nokay,0.1", "has 3 classes ('fraud', 'ok', 'okay')"),
+        ("fraud,1\nok,0\nokay,0\nok,0\nfraud,1", "the rarest is at audit.csv, line 4"),
         ("spam,0.9\nok,0.1", "--positive names 'fraud', which is not one of the classes"),
         ("fraud,0.9", "only one class"),
         ("", "There are no rows in 'audit.csv'"),

@@ -103,6 +103,7 @@ REFUSALS = {
     '{"site": "a", "p": [0.5]}\n': "line 1, column 'p': this is a list",
     '{"site": "a", "p": 0.5, "p": 0.6}\n': "line 1: the key 'p' is there twice",
     '{"sit": "a", "p": 0.5}\n': "no column 'site'.*Did you mean 'sit'",
+    '// scores\n{"site": "a", "p": 0.5}\n': "line 1, character 1: .*one whole object",
     '[{"site": "a", "p": 0.5}]': "is one JSON array",
     b"PK\3\4 a workbook": "save the sheet as CSV",
     gzip.compress(CLEAN.encode())[:-12]: "cut short",

@@ -90,7 +90,15 @@ def read(files: Sequence[Path], declared: Declared, request: Request) -> Labelle
     X = rows.table.select(columns)
     if is_text:
         X = pa.table({columns[0]: names.read(rows, columns[0])})
-    return Labelled(rows, X, names.read(rows, declared.label), _scores(declared, names))
+    y = names.read(rows, declared.label)
+    if len(columns) == 1 and not is_text and len(names.classes) > 2:
+        _, first_rows, counts = np.unique(y, return_index=True, return_counts=True)
+        raise ValueError(
+            f"The column {declared.label!r} has {len(counts)} classes ({listing(names.classes)}), "
+            "but there is one score column. Give --score a column for each class, or correct any "
+            f"misspelt label: the rarest is at {rows.place(int(first_rows[counts.argmin()]))}."
+        )
+    return Labelled(rows, X, y, _scores(declared, names))
 
 
 def _scores(declared: Declared, names: ClassNames) -> Scores:
@@ -100,12 +108,6 @@ def _scores(declared: Declared, names: ClassNames) -> Scores:
     if len(declared.columns) > 1:
         classes = [names.find(name, "--classes") for name in declared.classes]
         classes = classes or _classes_of_columns(declared.columns, names)
-    elif declared.kind != "label" and len(names.classes) > 2:
-        raise ValueError(
-            f"The column {declared.label!r} has {len(names.classes)} classes "
-            f"({listing(names.classes)}), but there is one score column. Correct any misspelt "
-            "label, or give --score a column for each class."
-        )
     elif declared.kind != "label" and positive is None and len(names.classes) == 2:
         positive = _evident_positive(declared.columns[0], names)
     return Scores(declared.kind, classes=classes, positive=positive, prior=prior or None)

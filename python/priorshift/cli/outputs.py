@@ -2,6 +2,7 @@
 
 import os
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -70,7 +72,9 @@ def deliver_estimates(estimates: Estimates, output: Path | None, plot: Path | No
             file = pending.enter_context(replacing(plot))
             estimates.plot().savefig(file, format=plot.suffix[1:].lower(), dpi=150)
         deliver_table(table, output)
-    _report_blanks(table, len(estimates.classes))
+    if estimates._keys is not None:
+        for name in estimates._keys.table.column_names:
+            _report_odd_groups(name, estimates._keys.table[name], estimates.n)
     for status, meaning in _MEANINGS.items():
         if count := np.count_nonzero(estimates.status == status):
             total = len(estimates.status)
@@ -88,14 +92,26 @@ def deliver_table(table: pa.Table, output: Path | None) -> None:
         sys.stdout.flush()
 
 
-def _report_blanks(table: pa.Table, n_classes: int) -> None:
-    for name in table.column_names[: table.column_names.index("class")]:
-        text = pc.utf8_trim_whitespace(table[name].cast(pa.string()).fill_null(""))
-        if count := pc.sum(table["n"].filter(pc.equal(text, ""))).as_py():
+def _report_odd_groups(name: str, values: pa.ChunkedArray, sizes: NDArray[Any]) -> None:
+    """Groups keep their text, so a blank or a stray space makes a group: say so."""
+    texts = values.cast(pa.string()).fill_null("")
+    is_blank = pc.equal(pc.utf8_trim_whitespace(texts), "").to_numpy()
+    if is_blank.any():
+        messages.warn(
+            f"{sizes[is_blank].sum():,.0f} item(s) have a blank {name!r}. They are counted as a "
+            "group of their own."
+        )
+    if values.type not in (pa.string(), pa.large_string()):
+        return
+    spellings: dict[str, str] = {}
+    for text in pc.unique(texts.filter(~is_blank)).to_pylist():
+        plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+        if (other := spellings.setdefault(plain, text)) != text:
             messages.warn(
-                f"{count / n_classes:,.0f} item(s) have a blank {name!r}. They are counted as a "
-                "group of their own."
+                f"The column {name!r} has values that differ only in spaces, letter case or "
+                f"Unicode form, such as {other!r} and {text!r}. They are separate groups."
             )
+            return
 
 
 def new_table(columns: Iterable[tuple[str, bool]]) -> Table:

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial, reduce
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,11 +30,12 @@ def read(pieces: Iterator[bytes], name: str, request: Request) -> Iterator[Chunk
     parser = _Parser(header, name, request)
     is_continental = header.dialect.delimiter == ";"
     numbers = NumberParser(request, usual=None if is_continental else ".")
-    block = None
-    for block in text.blocks(chain([first[len(above) :]], pieces), name, n_above + 1, parser.cut):
+    blocks = text.blocks(chain([first[len(above) :]], pieces), name, n_above + 1, parser.cut)
+    for block, following in pairwise(chain(blocks, [None])):
+        assert block is not None
+        if following is None:
+            parser.refuse_total(block)
         yield numbers.parse(Chunk(parser.parse(block), partial(parser.place, block)))
-    if block is not None:
-        parser.refuse_total(block)
 
 
 class _Parser:

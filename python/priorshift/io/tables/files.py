@@ -31,6 +31,8 @@ _PARQUET = b"PAR1"
 _TABLE_NAME = re.compile(
     r"\.(csv|tsv|tab|jsonl|ndjson|json|parquet|pq|psq)(\.(gz|bz2|xz|zst|lz4))?$", re.IGNORECASE
 )
+# After a comment or a Markdown fence it is still JSON, and is refused as such.
+_JSON_OBJECT = re.compile(rb'\s*+((//|```)[^\n]*+\s*+)?\{\s*["}]')
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -145,7 +147,7 @@ def _read_stream(pieces: Iterator[bytes], name: str, request: Request) -> Iterat
         raise TableError(
             f"{name} is one JSON array. Write an object on each line instead: jq -c '.[]' does so."
         )
-    reader = json_lines if re.match(rb'\s*\{\s*["}]', first) else delimited
+    reader = json_lines if _JSON_OBJECT.match(first) else delimited
     yield from reader.read(chain([first], pieces), name, request)
 
 

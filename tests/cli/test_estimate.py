@@ -136,6 +136,8 @@ def test_missing_files_and_too_many_groups_are_refused(run, monkeypatch):
     assert run("estimate m.psq gone.csv").err == "Error: gone.csv: No such file or directory.\n"
     monkeypatch.setattr(scoring, "MOST_GROUPS", 4)
     assert "more than 4 groups, which is the limit" in run(ESTIMATE).err
+    monkeypatch.setattr(files, "PIECE_BYTES", 40)  # No one chunk has too many.
+    assert "more than 4 groups, which is the limit" in run(ESTIMATE).err
 
 
 def test_strict_turns_a_poor_fit_into_an_exit_status(run, write):

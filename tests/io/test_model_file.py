@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import priorshift as ps
-from priorshift.backend.batch import InvalidRowError, Status
+from priorshift.backend.batch import Status
 from priorshift.io.psq import archive, migrations
 from priorshift.io.psq.decoding import decode
 from priorshift.io.psq.encoding import Encoder
@@ -391,7 +391,6 @@ def test_fuzzed_contents_give_a_clear_error_or_one_share_for_each_class(path):
     assert n_refused > 300
 
 
-@pytest.mark.xfail(raises=InvalidRowError, reason="estimate does not restate a bad kept row")
 @pytest.mark.parametrize("name", SUMMARISED)
 def test_a_fuzzed_summary_gives_a_clear_error_or_an_answer(name, path):
     rng, n_refused = random.Random(0), 0

@@ -86,6 +86,7 @@ def test_every_form_gives_the_same_rows_from_a_file_and_a_pipe(read, content, mo
 REFUSALS = {
     "": "data is empty",
     "site,score\na,0.5\n": "data, line 1: there is no column 'p' among 'site', 'score'",
+    "x," * 100_000: "100,001 columns, past the limit",
     "site,p,p\na,0.5,0.5\n": "columns 2 and 3 are both named 'p'",
     'site,p\n"a\nb",0.5\n\nc,#N/A\n': "data, line 5, column 'p': '#N/A' is not a number",
     "site,p\na,0.5\nb,0,5\n": "line 3: the row has 3 value.*must be within quotation marks",

@@ -71,8 +71,15 @@ def _ranking(names: list[str], errors: Floats, doubts: np.ndarray) -> pa.Table:
 
 def advice(ranking: pa.Table, audit: Labelled) -> str:
     best = ranking.slice(0, 1).to_pylist()[0]
+    caveat = "Each fit saw half of the audit, so expect smaller errors from the whole."
+    if best["method"] in ("cc", "pcc"):
+        caveat = (
+            "It corrects nothing: either the scorer barely errs, or half of this audit is too "
+            "little to measure its errors on."
+        )
+    elif best["best_in"] < 0.5:
+        caveat = f"That is no clear lead. {caveat}"
     return (
         f"On {audit.describe()}, --method {best['method']} has the lowest mean error, and was best "
-        f"in {round(best['best_in'] * _N_SPLITS)} of {_N_SPLITS} splits. Each fit saw half of the "
-        "audit, so expect smaller errors from the whole."
+        f"in {round(best['best_in'] * _N_SPLITS)} of {_N_SPLITS} splits. {caveat}"
     )

@@ -1,6 +1,7 @@
 """A first look: a weak classifier on scikit-learn's digits, under a shifted class mix."""
 
-from time import perf_counter
+from functools import partial
+from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,8 @@ def _shares_table(quantifiers: dict[str, Any], scores: Floats, digits: Integers)
     true = np.bincount(digits) / len(digits)
     estimates, times = [], []
     for quantifier in quantifiers.values():
-        quantifier.predict(scores)  # The first call also builds the compiled model.
-        start = perf_counter()
         estimates.append(quantifier.predict(scores))
-        times.append(perf_counter() - start)
+        times.append(min(repeat(partial(quantifier.predict, scores), number=1)))
 
     table = new_table(
         [("digit", False), *((f"{name:>7}", True) for name in ["true", *quantifiers])]

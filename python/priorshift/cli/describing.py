@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from priorshift.cli.methods import ABOUT_TRAINING
 from priorshift.cli.scoring import group_columns
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.errors import listing, show
@@ -35,8 +36,8 @@ def _of_summary(summary: Summary) -> dict[str, str]:
 
 def _of_model(quantifier: Quantifier) -> dict[str, str]:
     fitted = quantifier._fitted
-    columns, settings = fitted.source.columns, quantifier.get_params(deep=False)
-    settings.pop("classifier", None)
+    columns, parameters = fitted.source.columns, quantifier.get_params(deep=False)
+    settings = {name: value for name, value in parameters.items() if name not in ABOUT_TRAINING}
     found = {
         "Model": type(quantifier).__name__,
         "Classes": listing(quantifier.classes_, 50),

@@ -12,7 +12,7 @@ from priorshift.io.psq import classes
 from priorshift.methods.base import Quantifier, ScoreQuantifier
 from priorshift.methods.one_vs_all import OneVsAll
 
-_ABOUT_TRAINING = ("classifier", "cv", "n_jobs")  # The scores are given, so nothing is trained.
+ABOUT_TRAINING = ("classifier", "cv", "n_jobs")  # The scores are given, so nothing is trained.
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -29,7 +29,7 @@ class Method(NamedTuple):
                 f"{name!r} is not one of {', '.join(sorted(known))}.", param_hint="--method"
             )
         given = {k.replace("-", "_"): v for k, v in assignments("--set", tuple(settings)).items()}
-        allowed = [name for name in classes.field_names(cls) if name not in _ABOUT_TRAINING]
+        allowed = [name for name in classes.field_names(cls) if name not in ABOUT_TRAINING]
         if unknown := [name for name in given if name not in allowed]:
             raise BadParameter(
                 f"{cls.__name__} has no setting {unknown[0]!r}. It has {', '.join(allowed)}.",

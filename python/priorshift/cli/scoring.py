@@ -96,6 +96,10 @@ def _summarize_tables(
     total = None
     for chunk in tables.read(files, request):
         groups = _groups(chunk, layout.by) if layout.by else None
+        if total is None and groups is not None and len(groups) > MOST_GROUPS:
+            _check_groups(
+                len(groups.group_by(list(layout.by)).aggregate([]))
+            )  # Before memory is spent.
         counts = chunk.table[layout.weight].to_numpy() if layout.weight else None
         with naming_rows(chunk, columns, layout.weight):
             summary = quantifier.summarize(model_input.convert(chunk), groups, sample_weight=counts)

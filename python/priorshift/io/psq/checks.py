@@ -121,7 +121,8 @@ def _try_out(fitted: Fitted) -> None:
         if (rows := _made_up_rows(fitted.source)) is None:
             return
         with grouped(fitted.source, rows, None, None) as bag:
-            shares = fitted.reporter.estimate_rows(bag, level=0.95).prevalence
+            summary = fitted.reporter.summarize(bag)
+        shares = fitted.reporter.estimate_summary(summary, level=0.95).prevalence
     if shares.shape != (1, len(fitted.classes)) or not np.isfinite(shares).all():
         raise ValueError("its model does not give one share for each class")
 

@@ -17,6 +17,7 @@ from priorshift.io.tables.request import (
 )
 
 MOST_TITLE_LINES = 100
+MOST_COLUMNS = 100_000
 NO_DELIMITER = "\x1f"
 """For a file of one column, where a comma can only be a decimal mark."""
 
@@ -64,6 +65,11 @@ def find_header(start: str, name: str, request: Request) -> Header:
     best, best_score = None, (0, 0)
     for number in range(min(len(lines), MOST_TITLE_LINES)):
         for header in _readings(lines, number, request):
+            if len(header.cells) > MOST_COLUMNS:
+                raise TableError(
+                    f"{name}, line {header.line}: there are {len(header.cells):,} columns, past "
+                    f"the limit of {MOST_COLUMNS:,}. Does each item have a line of its own?"
+                )
             found = len(wanted & set(map(fold, header.cells)))
             if found == len(wanted):
                 _refuse_data_above(header, "".join(lines[:number]), name, request)

@@ -313,6 +313,7 @@ def test_a_name_in_a_file_reaches_only_the_saveable_classes(saved, name):
         ("PACC", "predict", 1, "holds the field PACC.predict"),
         ("PACC", "_state", 1, "fitted state of PACC has the wrong type"),
         ("Mean", "n_cols", "two", "Mean.n_cols has the wrong type"),
+        ("Mean", "n_cols", 2**31 - 1, "Mean.n_cols is past the limit"),
         ("Mean", "n_cols", 3, "was altered"),
         ("Fitted", "model", {"node": 10**6}, "used before it is defined"),
     ],

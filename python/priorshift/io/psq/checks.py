@@ -23,7 +23,10 @@ from priorshift.methods.network_sources import TextSource
 
 _SCALARS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_, str: str}
 _CLASSIFIER_METHODS = ("predict", "predict_proba", "decision_function")
-_MOST_COLUMNS = 10_000_000
+# Fields that size an allocation, with no array in the file to bound them.
+_MOST = dict.fromkeys(("n_bins", "n_classes", "n_cols", "length", "width"), 10**7)
+_MOST |= {"n_features": 2**28}  # Hashed, sparse features may be this many.
+_WIDEST_TRIAL = 2**20
 
 
 def check(instance: Any) -> None:
@@ -37,8 +40,10 @@ def check(instance: Any) -> None:
     # An estimator's parameters are the user's own until fit checks them.
     if not isinstance(instance, BaseEstimator):
         for field, annotation in _annotations(cls).items():
-            if not _conforms(getattr(instance, field), annotation):
+            if not _conforms(value := getattr(instance, field), annotation):
                 raise ValueError(f"{name}.{field} has the wrong type")
+            if annotation is int and value > _MOST.get(field, value):
+                raise ValueError(f"{name}.{field} is past the limit of {_MOST[field]:,}")
     if isinstance(instance, ScoreSource) and instance.classifier is not None:
         method = instance.method
         if method not in _CLASSIFIER_METHODS or not hasattr(instance.classifier, method):
@@ -135,15 +140,14 @@ def _made_up_rows(source: Source) -> Rows | None:
         return scores.rows(scores.classes[:2] if is_label else _even_rows(scores.columns.count))
     if isinstance(source, TextSource) or not _is_plain(source):
         return None
-    items = _even_rows(source.columns.count)
-    with suppress(TypeError, ValueError):  # It may take labels, or texts.
-        return source.rows(items)
+    with suppress(TypeError, ValueError):  # It may take labels, texts or wide sparse matrices.
+        return source.rows(_even_rows(source.columns.count))
     return None
 
 
 def _even_rows(count: int | None) -> Rows:
     """Two rows that pass as features, and as any kind of score."""
-    if (width := count or 1) > _MOST_COLUMNS:
+    if (width := count or 1) > _WIDEST_TRIAL:
         raise ValueError(f"it claims {count} columns")
     return np.full((2, width), 1 / width)
 

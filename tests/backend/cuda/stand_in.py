@@ -32,6 +32,22 @@ class Array:
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
+    def __array_ufunc__(self, ufunc, method, *inputs):
+        (array,) = inputs
+        return self._cupy.asarray(getattr(ufunc, method)(array._values))
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def any(self):
+        return self._cupy.asarray(self._values.any())
+
+    def all(self):
+        return self._cupy.asarray(self._values.all())
+
+    def max(self):
+        return self._cupy.asarray(self._values.max())
+
     def __len__(self):
         return len(self._values)
 
@@ -64,7 +80,6 @@ class Array:
 class CuPy:
     """A machine with two cards."""
 
-    __name__ = "cupy"
     ndarray = Array
 
     def __init__(self, backwards=False):

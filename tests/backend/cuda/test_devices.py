@@ -1,0 +1,223 @@
+"""The public interface, with ``device`` and with CUDA arrays."""
+
+import pickle
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import priorshift as ps
+from priorshift.backend.cuda import runtime
+from tests.samples import labels_for, scores_for
+
+RNG = np.random.default_rng(0)
+Y = labels_for([40, 30, 30])
+X, NEW = scores_for(Y, 3, RNG), scores_for(RNG.choice(3, 120, p=[0.6, 0.3, 0.1]), 3, RNG)
+BINARY = Y > 0, 1 - X[:, 0], 1 - NEW[:, 0]
+
+
+class Foreign:
+    """Another library's array, of which only DLPack and the array API are known."""
+
+    def __init__(self, array):
+        self.array, self.streams = array, []
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        self.streams.append(options["stream"])
+        return self.array.__dlpack__(**options)
+
+    def __array_namespace__(self):
+        return SimpleNamespace(from_dlpack=Foreign)
+
+
+def fitted(name="EMQ", **settings):
+    return getattr(ps, name)("precomputed", **settings).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "name", ["CC", "ACC", "PACC", "EMQ", "KDEyML", "KDEyHD", "KDEyCS", "DMy", "EDy", "HDx", "EDx"]
+)
+def test_a_method_answers_as_on_the_cpu(cupy, name):
+    q = getattr(ps, name)() if name.endswith("x") else getattr(ps, name)("precomputed")
+    expected = q.fit(X, Y).predict(NEW)
+    assert_allclose(q.predict(cupy.asarray(NEW)), expected, 0, 1e-5)
+    assert_allclose(q.set_params(device="cuda").predict(NEW), expected, 0, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["HDy", "DyS", "MS", "EMQ", "KDEyML"])
+def test_one_column_of_scores_answers_as_on_the_cpu(cupy, name):
+    y, x, new = BINARY
+    q = getattr(ps, name)("precomputed").fit(x, y)
+    bags = new.reshape(3, 40)
+    assert_allclose(q.predict(cupy.asarray(new)), q.predict(new), 0, 1e-7)
+    assert_allclose(q.predict_bags(cupy.asarray(bags)), q.predict_bags(bags), 0, 1e-7)
+
+
+def test_every_form_of_input_may_be_on_the_card(cupy):
+    q, rng = fitted(), np.random.default_rng(0)
+    weights, picks, groups = rng.random(120), rng.integers(120, size=(4, 50)), np.arange(120) % 3
+    calls = [
+        lambda on: q.predict(on(NEW.astype("f4")), on(weights)),
+        lambda on: q.predict_bags(on(NEW.reshape(4, 30, 3))),
+        lambda on: q.predict_bags([on(NEW[:70]), on(NEW[70:].astype("f4")), NEW]),
+        lambda on: q.predict_bags(on(NEW), on(picks)),
+        lambda on: q.predict_proba(on(NEW)),
+        lambda on: q.estimate(on(NEW), on(groups), sample_weight=on(weights)).low,
+        lambda on: q.estimate(q.summarize(on(NEW), on(groups))).prevalence,
+        lambda on: ps.EMQ("precomputed").fit(on(X), on(Y)).predict(NEW),
+        lambda on: ps.PACC().fit(on(X), Y).predict(on(NEW)),
+        lambda on: ps.ACC(ps.Scores("label")).fit(X.argmax(1), Y).predict(on(NEW.argmax(1))),
+        lambda on: ps.PCC(ps.Scores(classes=[2, 0, 1])).fit(X, Y).predict(on(NEW)),
+        lambda on: ps.HDx().fit((9 * X).round(), Y).predict(on((9 * NEW).round().astype(int))),
+        lambda on: ps.OneVsAll(ps.HDy("precomputed")).fit(X, Y).predict(on(NEW)),
+    ]
+    for call in calls:
+        for on_card in (cupy.asarray, lambda values: Foreign(cupy.asarray(values))):
+            assert_allclose(call(on_card), call(np.asarray), 0, 1e-7)
+
+
+def test_the_device_does_the_work_of_every_call(emulated):
+    q, protocol = fitted(device="cuda"), ps.UPP(bag_size=20, n_bags=2, random_state=0)
+    for call in (
+        lambda: q.predict(NEW.tolist()),
+        lambda: q.predict_bags([NEW]),
+        lambda: q.estimate(NEW),
+        lambda: ps.evaluate(q, X, Y, protocol),
+    ):
+        emulated.launches.clear()
+        call()
+        assert "solve_small_bags" in emulated.launches
+
+
+def test_an_array_is_read_in_place_on_its_own_card(emulated):
+    q, rows = ps.HDx(n_bins=4).fit(X, Y), np.tile(NEW, (20, 1))
+    with emulated.cuda.Device(1):
+        x = Foreign(emulated.asarray(rows))
+    emulated.largest_allocation = 0
+    assert_allclose(q.predict(x), q.predict(rows), 0, 1e-9)
+    assert emulated.largest_allocation < rows.nbytes / 10
+    assert emulated.device == 0
+    with pytest.raises(ValueError, match='X is on cuda:1, but device is "cuda:0"'):
+        q.set_params(device="cuda:0").predict(x)
+    assert_allclose(q.predict(rows), q.set_params(device="cuda:1").predict(rows))
+
+
+def test_a_bad_row_gets_the_cpus_message(cupy):
+    q, x = fitted(), NEW.copy()
+    x[77, 1] = np.nan
+    calls = [q.predict, q.estimate, lambda rows: q.predict_bags(rows.reshape(4, 30, 3))]
+    for call in [*calls, lambda rows: q.predict_bags(rows, [[0, 120]]), lambda v: q.predict(v[:0])]:
+        with pytest.raises(ValueError, match=r"row|empty") as on_cpu:
+            call(x)
+        with pytest.raises(ValueError, match=r"row|empty") as on_gpu:
+            call(cupy.asarray(x))
+        assert str(on_gpu.value) == str(on_cpu.value)
+
+
+def test_methods_without_a_cuda_version_are_refused(cupy):
+    y, x, new = BINARY
+    custom = ps.DistributionMatching("precomputed", representation=np.sqrt, device="cuda")
+    for q in (ps.SORD("precomputed", device="cuda"), custom):
+        with pytest.raises(ValueError, match='no CUDA version. Pass device="cpu"'):
+            q.fit(x, y).predict(new)
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:-1", 0, None, "cuda:2"])
+def test_an_unknown_device_is_refused(emulated, device):
+    with pytest.raises(ValueError, match=r"device must be|no cuda:2"):
+        fitted(device=device)
+    with pytest.raises(ValueError, match=r"device must be|no cuda:2"):
+        fitted().set_params(device=device).predict(NEW)
+
+
+def test_without_cupy_the_error_names_the_extra(without_cupy):
+    with pytest.raises(ImportError, match=r"\[cuda13\]"):
+        fitted(device="cuda")
+    with pytest.raises(ImportError, match=r"\[cuda13\]"):
+        fitted().set_params(device="cuda").predict(NEW)
+
+
+def test_without_a_driver_the_error_says_so(emulated):
+    def fail():
+        raise emulated.cuda.runtime.CUDARuntimeError("cudaErrorInsufficientDriver")
+
+    emulated.cuda.runtime.getDeviceCount = fail
+    with pytest.raises(RuntimeError, match="Install an NVIDIA driver"):
+        fitted(device="cuda")
+
+
+def test_a_model_fitted_for_a_gpu_loads_and_scores_without_one(emulated, tmp_path):
+    q = fitted("KDEyML", device="cuda")
+    q.predict(NEW)
+    ps.save(q, tmp_path / "model.psq")
+    pickled = pickle.dumps(q)
+    sys.modules["cupy"] = None  # The fixture restores it.
+    runtime.cupy.cache_clear()
+    for loaded in (ps.load(tmp_path / "model.psq"), pickle.loads(pickled)):
+        assert loaded.device == "cuda"
+        shares = loaded.set_params(device="cpu").predict(NEW)
+        assert_array_equal(shares, fitted("KDEyML").predict(NEW))
+
+
+def test_ops_return_the_callers_kind_of_array(cupy):
+    x, dh = NEW.reshape(4, 30, 3), np.random.default_rng(0).random((4, 3, 8))
+    h = ps.ops.soft_histogram(cupy.asarray(x), 8)
+    assert isinstance(h, cupy.ndarray)
+    assert_allclose(h.get(), ps.ops.soft_histogram(x, 8), 0, 1e-12)
+    offsets = cupy.asarray(np.arange(5) * 30)
+    for upstream in (dh, Foreign(cupy.asarray(dh))):
+        dx = ps.ops.soft_histogram_backward(Foreign(cupy.asarray(NEW)), upstream, offsets=offsets)
+        expected = ps.ops.soft_histogram_backward(x, dh).reshape(NEW.shape)
+        assert_allclose(dx.array.get(), expected, 0, 1e-10)
+
+
+def test_ops_name_a_nan_on_the_card(cupy):
+    x, dh = np.ones((2, 5, 3)), np.ones((2, 3, 4))
+    dh[1, 0, 3] = np.inf
+    with pytest.raises(ValueError, match=r"dh\[1, 0, 3\] is inf"):
+        ps.ops.soft_histogram_backward(cupy.asarray(x), cupy.asarray(dh))
+    x[1, 4, 2] = np.nan
+    with pytest.raises(ValueError, match=r"x\[1, 4, 2\] is nan"):
+        ps.ops.soft_histogram(cupy.asarray(x))
+    with pytest.raises(ValueError, match=r"x\[1, 4, 2\] is nan"):
+        ps.ops.soft_histogram_backward(cupy.asarray(x), np.ones((2, 3, 4)))
+
+
+def test_a_tensor_is_read_on_pytorchs_current_stream(emulated, monkeypatch):
+    class Tensor(Foreign):
+        is_floating_point = staticmethod(lambda: False)
+
+        def detach(self):
+            return self
+
+    stream = SimpleNamespace(cuda_stream=0x50)
+    cuda = SimpleNamespace(device=emulated.cuda.Device, current_stream=lambda: stream)
+    torch = SimpleNamespace(Tensor=Tensor, cuda=cuda, from_dlpack=Tensor)
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    x = Tensor(emulated.asarray(NEW[None]))
+    assert isinstance(ps.ops.soft_histogram(x), Tensor)
+    assert (x.streams, emulated.stream) == ([0x50], 0)
+
+
+@pytest.mark.gpu
+def test_pytorch_tensors_on_a_side_stream(gpu):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with CUDA")
+    from priorshift.neural import SoftHistogram
+
+    q, layer = fitted(), SoftHistogram(8, 20.0)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.tensor(NEW, device="cuda", requires_grad=True)
+        assert_allclose(q.predict(x), q.predict(NEW), 0, 1e-7)
+        assert_allclose(q.predict(x.bfloat16()), q.predict(NEW), 0, 1e-2)
+        h = layer(x[None])
+        assert h.is_cuda
+        assert torch.equal(h, ps.ops.soft_histogram(x[None], 8, 20.0))
+        assert_allclose(h.numpy(force=True), ps.ops.soft_histogram(NEW[None], 8, 20.0), 0, 1e-12)
+        assert torch.autograd.gradcheck(layer, x[None, :5].detach().requires_grad_())

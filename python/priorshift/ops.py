@@ -3,11 +3,17 @@
 For PyTorch, see `priorshift.neural.SoftHistogram`.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from priorshift._typing import Integers, Rows
-from priorshift.backend import cpu_ops
+from priorshift.backend import cpu_ops, devices
+from priorshift.backend.cuda import arrays
+from priorshift.backend.cuda import ops as cuda_ops
 from priorshift.inputs.histograms import as_bins, bag_offsets
 from priorshift.inputs.tables import as_numbers
 
@@ -32,7 +38,8 @@ def soft_histogram(
     Parameters
     ----------
     x : array-like of shape (n_bags, n_items, n_features), or (n_rows, n_features) with offsets
-        C-ordered float32 and float64 are read in place; other numbers become float64.
+        C-ordered float32 and float64 are read in place; other numbers become float64. A CUDA
+        array stays on its GPU, and the result is the same kind of array.
     n_bins : int
         The number of bins, all of one width.
     gamma : float
@@ -55,12 +62,12 @@ def soft_histogram(
     array([[[0.625, 0.375]]])
     """
     bins = as_bins(n_bins, gamma, range, cumulative)
-    values = as_numbers(x)
-    rows, cuts = _as_bags(values, offsets)
-    h = cpu_ops.soft_histogram(rows, cuts, bins)
-    if np.isnan(h[..., 0]).any():
-        _refuse("x", values, np.isnan(values))
-    return h
+    with _placed(x) as (kernels, values):
+        rows, cuts = _as_bags(values, offsets)
+        h = kernels.soft_histogram(rows, cuts, bins)
+        if np.isnan(h[..., 0]).any():
+            _refuse("x", values, np.isnan)
+        return _like(x, h)
 
 
 def soft_histogram_backward(
@@ -93,26 +100,43 @@ def soft_histogram_backward(
     >>> ps.ops.soft_histogram_backward([[[0.5]]], [[[0.0, 1.0]]], gamma=1000)
     array([[[250.]]])
     """
-    values, upstream = as_numbers(x), as_numbers(dh)
-    rows, cuts = _as_bags(values, offsets)
-    if upstream.ndim != 3 or upstream.shape[:2] != (len(cuts) - 1, rows.shape[1]):
-        raise ValueError(
-            f"dh has shape {upstream.shape}, but the histograms have shape "
-            f"({len(cuts) - 1}, {rows.shape[1]}, n_bins)."
-        )
-    bins = as_bins(upstream.shape[2], gamma, range, cumulative)
-    if not np.isfinite(upstream).all():
-        _refuse("dh", upstream, ~np.isfinite(upstream))
-    if np.isnan(rows.max(initial=0)):
-        _refuse("x", values, np.isnan(values))
-    return cpu_ops.soft_histogram_backward(rows, cuts, bins, upstream).reshape(values.shape)
+    with _placed(x, dh) as (kernels, values, upstream):
+        rows, cuts = _as_bags(values, offsets)
+        if upstream.ndim != 3 or upstream.shape[:2] != (len(cuts) - 1, rows.shape[1]):
+            raise ValueError(
+                f"dh has shape {upstream.shape}, but the histograms have shape "
+                f"({len(cuts) - 1}, {rows.shape[1]}, n_bins)."
+            )
+        bins = as_bins(upstream.shape[2], gamma, range, cumulative)
+        if not np.isfinite(upstream).all():
+            _refuse("dh", upstream, lambda values: ~np.isfinite(values))
+        if rows.size and np.isnan(rows.max()):
+            _refuse("x", values, np.isnan)
+        dx = kernels.soft_histogram_backward(rows, cuts, bins, upstream)
+        return _like(x, dx.reshape(values.shape))
+
+
+@contextmanager
+def _placed(x: ArrayLike, *others: ArrayLike) -> Iterator[tuple[Any, ...]]:
+    """The kernels for the device that holds x, and then every array as they read it."""
+    if arrays.card_of(x) is None:
+        yield cpu_ops, *map(as_numbers, (x, *others))
+    else:
+        with devices.using("cuda", x):
+            numbers = (a if arrays.card_of(a) is not None else as_numbers(a) for a in (x, *others))
+            yield cuda_ops, *map(arrays.borrow, numbers)
+
+
+def _like(x: ArrayLike, result: Any) -> Rows:
+    return result if isinstance(result, np.ndarray) else arrays.give_back(result, x)
 
 
 def _as_bags(x: Rows, offsets: ArrayLike | None) -> tuple[Rows, Integers]:
-    cuts = bag_offsets(x.shape, offsets)
-    return x.reshape(cuts[-1], x.shape[-1]), cuts
+    cuts = bag_offsets(x.shape, devices.to_host(offsets))
+    return x.reshape(int(cuts[-1]), x.shape[-1]), cuts
 
 
-def _refuse(name: str, values: Rows, is_bad: ArrayLike) -> None:
-    at = tuple(np.argwhere(is_bad)[0].tolist())
+def _refuse(name: str, values: Rows, is_bad: Callable[[Rows], ArrayLike]) -> None:
+    values = devices.to_host(values)
+    at = tuple(np.argwhere(is_bad(values))[0].tolist())
     raise ValueError(f"{name}{list(at)} is {values[at]}. Correct it, or leave its item out.")

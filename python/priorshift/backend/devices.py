@@ -1,13 +1,13 @@
 """Which backend does the work. Like CUDA's own current device, it is set for a stretch of code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from priorshift.backend import cpu, cuda
-from priorshift.backend.cuda import arrays
+from priorshift.backend.cuda import arrays, runtime
 
 backend: ContextVar[Any] = ContextVar("backend", default=cpu)
 """The module `cpu` or, within `using` a GPU, `cuda`."""
@@ -18,8 +18,8 @@ def is_on_device(X: Any) -> bool:
     return arrays.card_of(_first(X)) is not None
 
 
-def is_borrowed(X: Any) -> bool:
-    """Whether X is an array that the current backend reads in place, and NumPy cannot."""
+def stays_on_device(X: Any) -> bool:
+    """Whether X is a CUDA array, and the current backend one that reads it there."""
     return backend.get() is cuda and arrays.card_of(X) is not None
 
 
@@ -35,6 +35,16 @@ def borrow(X: Any) -> Any:
     if not is_on_device(X):
         return X
     return list(map(arrays.borrow, X)) if isinstance(X, list | tuple) else arrays.borrow(X)
+
+
+def concatenate(borrowed: Sequence[Any]) -> Any:
+    return runtime.cupy().concatenate(borrowed)
+
+
+def check(device: str) -> None:
+    """Raises unless the device exists, and can be used."""
+    with using(device):
+        pass
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from priorshift.backend import cpu, parts
+from priorshift.backend import cpu, cuda, devices, parts
 from priorshift.backend.batch import Bags, Solution, Status
 from priorshift.inputs.errors import listing, show, warn
 from priorshift.inputs.sources import Audit
@@ -49,7 +49,13 @@ _BAG_REASONS = {
 
 
 def solve(model: Model, bags: Bags) -> Solution:
-    return cpu.estimate(model, bags) if isinstance(model, parts.Estimator) else model.solve(bags)
+    """On the current device."""
+    backend = devices.backend.get()
+    if isinstance(model, parts.Estimator):
+        return backend.estimate(model, bags)
+    if backend is not cpu:
+        raise cuda.no_device_version(model)
+    return model.solve(bags)
 
 
 def warn_of_doubts(solution: Solution, doubt: Doubt | None) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from priorshift._typing import Floats, Integers, Table
+from priorshift.backend import devices
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.tables import Columns, as_frame, as_numbers, concatenate, n_rows
 
@@ -18,12 +19,13 @@ def require_items(count: int) -> None:
 
 def stack_bags(bags: Any, columns: Columns) -> tuple[Table, Integers]:
     """All the bags' items in one table, and the offsets at which bags start and end."""
-    if not isinstance(bags, np.ndarray | list | tuple):
+    on_device = devices.stays_on_device(bags)
+    if not (on_device or isinstance(bags, np.ndarray | list | tuple)):
         if sparse.issparse(bags) or as_frame(bags) is not None:
             raise _not_bags(f"one {type(bags).__name__}")
         bags = np.asarray(bags) if hasattr(bags, "__array__") else list(bags)
 
-    if isinstance(bags, np.ndarray) and (bags.dtype != object or bags.ndim > 1):
+    if on_device or (isinstance(bags, np.ndarray) and (bags.dtype != object or bags.ndim > 1)):
         # Where an item is one score or one text, a matrix holds a bag in each row.
         if bags.ndim < (2 if (columns.count or 1) == 1 else 3):
             raise _not_bags(f"an array of shape {bags.shape}")
@@ -75,6 +77,7 @@ def _aligned(number: int, bag: Table, columns: Columns) -> Table:
 
 def index_bags(indices: Any) -> tuple[Integers, Integers]:
     """The rows that bags draw from a pool, end to end, and the bags' offsets among them."""
+    indices = devices.to_host(indices)
     if not isinstance(indices, np.ndarray | list | tuple):
         indices = np.asarray(indices) if hasattr(indices, "__array__") else list(indices)
     if isinstance(indices, np.ndarray) and indices.ndim == 2:

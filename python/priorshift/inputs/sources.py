@@ -60,6 +60,13 @@ class ScoreSource:
         return problem if self.classifier is None else f"in the classifier's output, {problem}"
 
 
+def reads_in_place(source: Source) -> bool:
+    """Whether X is itself the rows, so that it may stay on a GPU."""
+    if isinstance(source, ScoreSource):
+        return source.classifier is None and source.format.kind != "label"
+    return isinstance(source, FeatureSource)
+
+
 def transform_rows(source: Source, steps: parts.Steps, rows: Rows) -> Floats:
     try:
         return cpu.transform(steps, rows)

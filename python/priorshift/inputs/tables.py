@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from priorshift._typing import Integers, Rows, Table
+from priorshift.backend import devices
 from priorshift.backend.parts import record
 from priorshift.inputs.errors import RowError, listing, show
 
@@ -56,7 +57,7 @@ class Columns:
     def matrix(self, X: Table) -> Rows:
         """X as a matrix of numbers with the columns seen at fit; in place where possible."""
         if type(X) is not np.ndarray or X.dtype not in _NATIVE_FLOATS:
-            X = as_numbers(self.align(X))
+            X = devices.borrow(X) if devices.stays_on_device(X) else as_numbers(self.align(X))
         width = self.count or 1
         if X.ndim == 1 and width == 1:
             return X[:, None]
@@ -97,6 +98,7 @@ def as_numbers(X: Table) -> NDArray[np.floating[Any]]:
     """X as float32 or float64, with missing values as NaN. Text is refused, never parsed."""
     if sparse.issparse(X):
         raise TypeError("This input must be dense, but it is sparse. Pass X.toarray().")
+    X = devices.to_host(X)
     n_rows(X)
     frame = as_frame(X)
     if np.ma.isMaskedArray(X):
@@ -156,6 +158,8 @@ def take_rows(X: Table, rows: Integers) -> Table:
 
 def concatenate(tables: Sequence[Table]) -> Table:
     """The tables' rows, one table after another."""
+    if tables and devices.stays_on_device(tables[0]):
+        return devices.concatenate(tables)
     if any(map(sparse.issparse, tables)):
         return sparse.vstack([sparse.csr_matrix(table) for table in tables], format="csr")
     if all(isinstance(table, list | tuple) for table in tables):

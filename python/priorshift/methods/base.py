@@ -1,9 +1,11 @@
 """What every quantifier shares: fitting, and predicting one bag or many."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from priorshift._typing import Floats, Table
+from priorshift.backend import devices
 from priorshift.backend.batch import Bags, InvalidRowError, Solution
 from priorshift.backend.parts import record
 from priorshift.estimation import models
@@ -26,7 +29,7 @@ from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
 from priorshift.inputs.parameters import check_number
-from priorshift.inputs.sources import Audit, FeatureSource, Source
+from priorshift.inputs.sources import Audit, FeatureSource, Source, reads_in_place
 from priorshift.inputs.tables import Columns, n_rows
 
 _T = TypeVar("_T")
@@ -56,7 +59,8 @@ class Fitted:
         try:
             return models.solve(self.model, bags)
         except InvalidRowError as error:
-            raise RowError(error.row, self.source.problem(bags.rows[error.row])) from None
+            row = devices.to_host(bags.rows[error.row])
+            raise RowError(error.row, self.source.problem(row)) from None
 
     def shares(self, bags: Bags) -> Floats:
         """As `solve`, with doubts as warnings."""
@@ -64,6 +68,17 @@ class Fitted:
         if solution.status is not None or self.doubt is not None:
             models.warn_of_doubts(solution, self.doubt)
         return solution.shares
+
+
+@record
+class FittedOnDevice(Fitted):
+    """Made at each use and never stored, so that ``device`` can change without a refit."""
+
+    device: str = "cuda"
+
+    def solve(self, bags: Bags) -> Solution:
+        with devices.using(self.device):
+            return super().solve(bags)
 
 
 class Quantifier(BaseEstimator, ABC):
@@ -79,6 +94,7 @@ class Quantifier(BaseEstimator, ABC):
     """
 
     _binary_only: ClassVar[bool] = False
+    _scoring_device: ClassVar[Any] = "cpu"
 
     def fit(self, X: Table, y: ArrayLike) -> Self:
         """Learn from labelled items.
@@ -91,7 +107,9 @@ class Quantifier(BaseEstimator, ABC):
         y : array-like of shape (n_items,)
             Integers, strings, booleans or a categorical.
         """
-        labels = self._read_labels(X, y)
+        devices.check(self._scoring_device)
+        X = devices.to_host(X)
+        labels = self._read_labels(X, devices.to_host(y))
         self._state = self._fit(X, labels)
         return self
 
@@ -106,7 +124,10 @@ class Quantifier(BaseEstimator, ABC):
             How many times each row counts.
         """
         fitted = self._fitted
-        return fitted.shares(self._read_bag(X, sample_weight))[0]
+        if type(X) is np.ndarray:  # One small bag is all call overhead.
+            return fitted.shares(self._read_bag(X, sample_weight))[0]
+        with self._placed(X) as items:
+            return fitted.shares(self._read_bag(items, sample_weight))[0]
 
     def predict_bags(self, X: Table, indices: ArrayLike | None = None) -> Floats:
         """The class shares of many bags, as float64 of shape (n_bags, n_classes).
@@ -120,25 +141,8 @@ class Quantifier(BaseEstimator, ABC):
         indices : integer array of shape (n_bags, bag_size), or list of arrays, optional
             The rows of X in each bag. Each row is scored once, however many bags hold it.
         """
-        fitted = self._fitted
-        if indices is not None:
-            picks, offsets = bag_inputs.index_bags(indices)
-            try:
-                if len(picks) == 0:
-                    return np.zeros((0, len(fitted.classes)))
-                return fitted.shares(Bags(fitted.source.rows(X), offsets, picks))
-            except IndexError:
-                if picks.min() >= 0 and picks.max() < n_rows(X):
-                    raise
-                raise bag_inputs.outside_pool(picks, offsets, n_rows(X)) from None
-
-        table, offsets = bag_inputs.stack_bags(X, fitted.source.columns)
-        if len(offsets) == 1:
-            return np.zeros((0, len(fitted.classes)))
-        try:
-            return fitted.shares(Bags(fitted.source.rows(table), offsets))
-        except RowError as error:
-            raise bag_inputs.within_bag(error, offsets) from None
+        with self._placed(X) as items:
+            return self._predict_bags(items, indices)
 
     def estimate(
         self,
@@ -176,10 +180,11 @@ class Quantifier(BaseEstimator, ABC):
         if isinstance(X, Summary):
             if groups is not None or sample_weight is not None:
                 raise ValueError("A summary has its groups and weights: give them to summarize.")
-            return reporter.estimate_summary(X, level)
+            with devices.using(self._scoring_device):
+                return reporter.estimate_summary(X, level)
         if is_partitioned(X):
-            return reporter.estimate_summary(
-                self.summarize(X, groups, sample_weight=sample_weight), level
+            return self.estimate(
+                self.summarize(X, groups, sample_weight=sample_weight), level=level
             )
         with self._read_groups(X, groups, sample_weight) as rows:
             bag_inputs.require_items(len(rows.sizes))
@@ -198,16 +203,45 @@ class Quantifier(BaseEstimator, ABC):
         with self._read_groups(X, groups, sample_weight) as rows:
             return reporter.summarize(rows)
 
+    def _predict_bags(self, X: Table, indices: ArrayLike | None) -> Floats:
+        fitted = self._fitted
+        if indices is not None:
+            picks, offsets = bag_inputs.index_bags(indices)
+            try:
+                if len(picks) == 0:
+                    return np.zeros((0, len(fitted.classes)))
+                return fitted.shares(Bags(fitted.source.rows(X), offsets, picks))
+            except IndexError:
+                if picks.min() >= 0 and picks.max() < n_rows(X):
+                    raise
+                raise bag_inputs.outside_pool(picks, offsets, n_rows(X)) from None
+
+        table, offsets = bag_inputs.stack_bags(X, fitted.source.columns)
+        if len(offsets) == 1:
+            return np.zeros((0, len(fitted.classes)))
+        try:
+            return fitted.shares(Bags(fitted.source.rows(table), offsets))
+        except RowError as error:
+            raise bag_inputs.within_bag(error, offsets) from None
+
     def _summarize_chunk(self, X: Table, groups: Any, sample_weight: ArrayLike | None) -> Summary:
         return self.summarize(X, groups, sample_weight=sample_weight)
 
+    def _placed(self, X: Table) -> AbstractContextManager[Table]:
+        """X as the source can read it, with the device that will score it made current."""
+        return nullcontext(devices.to_host(X))
+
+    @contextmanager
     def _read_groups(
         self, X: Table, groups: Any, sample_weight: ArrayLike | None
-    ) -> AbstractContextManager[GroupedRows]:
-        source, count = self._fitted.source, n_rows(X)
-        rows = source.rows(X) if count else np.zeros((0, 1))
-        weights = None if sample_weight is None else read_weights(sample_weight, count)
-        return grouped(source, rows, groups, weights)
+    ) -> Iterator[GroupedRows]:
+        with self._placed(X) as items:
+            source, count = self._fitted.source, n_rows(items)
+            # Groups are sorted, and their intervals found, on the host.
+            rows = devices.to_host(source.rows(items)) if count else np.zeros((0, 1))
+            weights = None if sample_weight is None else read_weights(sample_weight, count)
+            with grouped(source, rows, devices.to_host(groups), weights) as sorted_rows:
+                yield sorted_rows
 
     @abstractmethod
     def _fit(self, X: Table, labels: Labels) -> Fitted: ...
@@ -240,10 +274,15 @@ class Quantifier(BaseEstimator, ABC):
     @property
     def _fitted(self) -> Fitted:
         try:
-            return self._state
+            state = self._state
         except AttributeError:
             name = type(self).__name__
             raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
+        if (device := self._scoring_device) == "cpu":
+            return state
+        return FittedOnDevice(
+            state.classes, state.source, state.model, state.doubt, state.uncertainty, device
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -292,7 +331,34 @@ class AuditQuantifier(Quantifier):
         """The method itself."""
 
 
-class FeatureQuantifier(AuditQuantifier):
+@quantifier
+class DeviceQuantifier(AuditQuantifier):
+    """A quantifier that can score on a GPU.
+
+    Parameters
+    ----------
+    device : str
+        Where bags are scored: ``"cpu"``, ``"cuda"``, or a numbered GPU such as ``"cuda:1"``. It
+        may change after `fit`. A CUDA array is scored on the GPU that holds it.
+    """
+
+    device: str = "cpu"
+
+    _scoring_device: ClassVar[Any] = property(attrgetter("device"))
+
+    def _placed(self, X: Table) -> AbstractContextManager[Table]:
+        if devices.is_on_device(X) or self.device != "cpu":
+            return _on_device(self.device, self._fitted.source, X)
+        return nullcontext(X)
+
+
+@contextmanager
+def _on_device(device: str, source: Source, X: Table) -> Iterator[Table]:
+    with devices.using(device, X):
+        yield devices.borrow(X) if reads_in_place(source) else devices.to_host(X)
+
+
+class FeatureQuantifier(DeviceQuantifier):
     """A quantifier that works on numeric features, with no classifier."""
 
     def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
@@ -301,7 +367,7 @@ class FeatureQuantifier(AuditQuantifier):
 
 
 @dataclass(eq=False, repr=False)
-class ScoreQuantifier(AuditQuantifier):
+class ScoreQuantifier(DeviceQuantifier):
     """A quantifier that works on a classifier's outputs.
 
     Parameters
@@ -319,6 +385,8 @@ class ScoreQuantifier(AuditQuantifier):
         How many classifier fits run at once.
     random_state : int, optional
         Seeds the hold-out split, and any sampling in the method.
+    device : str
+        Where bags are scored: ``"cpu"``, ``"cuda"``, or a numbered GPU such as ``"cuda:1"``.
 
     Attributes
     ----------

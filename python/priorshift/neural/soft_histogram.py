@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
-from priorshift.backend import cpu_ops
+from priorshift.backend import cpu_ops, devices
 from priorshift.backend.cpu_ops import SoftBins
+from priorshift.backend.cuda import ops as cuda_ops
 from priorshift.inputs.histograms import as_bins, bag_offsets, check_shape
 
 
@@ -18,7 +20,7 @@ class SoftHistogram(torch.nn.Module):
 
     This is `priorshift.ops.soft_histogram` as a module with no weights. It works under autograd,
     ``torch.compile`` and gradient checkpointing, and has first derivatives only. As is usual in
-    PyTorch, a NaN is passed on: its feature's histogram is NaN.
+    PyTorch, a NaN is passed on: its feature's histogram is NaN. CUDA tensors need CuPy.
 
     Parameters
     ----------
@@ -92,7 +94,12 @@ def _backward(
 
 def _run(op: str, x: Tensor, offsets: Tensor | None, bins: SoftBins, *more: Tensor) -> Tensor:
     cuts = bag_offsets(x.shape, None if offsets is None else offsets.numpy(force=True))
-    rows, *arrays = (tensor.numpy(force=True) for tensor in (x.flatten(0, -2), *more))
+    tensors = [x.flatten(0, -2), *more]
+    if x.is_cuda:
+        with devices.using("cuda", x):
+            rows, *arrays = devices.borrow(tensors)
+            return from_dlpack(getattr(cuda_ops, op)(rows, cuts, bins, *arrays))
+    rows, *arrays = (tensor.numpy(force=True) for tensor in tensors)
     return torch.from_numpy(getattr(cpu_ops, op)(rows, cuts, bins, *arrays)).to(x.device)
 
 

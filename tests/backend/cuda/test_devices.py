@@ -22,7 +22,7 @@ class Foreign:
     """Another library's array, of which only DLPack and the array API are known."""
 
     def __init__(self, array):
-        self.array, self.streams = array, []
+        self.array, self.shape, self.streams = array, array.shape, []
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
@@ -123,7 +123,7 @@ def test_methods_without_a_cuda_version_are_refused(cupy):
     y, x, new = BINARY
     custom = ps.DistributionMatching("precomputed", representation=np.sqrt, device="cuda")
     for q in (ps.SORD("precomputed", device="cuda"), custom):
-        with pytest.raises(ValueError, match='no CUDA version. Pass device="cpu"'):
+        with pytest.raises(ValueError, match=r'no CUDA version\. Pass device="cpu"'):
             q.fit(x, y).predict(new)
 
 

@@ -14,7 +14,7 @@ from priorshift.backend.cuda.mixture import maximize_likelihoods
 from priorshift.backend.cuda.pooling import pool_runs
 from priorshift.backend.cuda.runtime import no_device_version
 
-__all__ = ["estimate", "pool", "solve", "transform"]
+__all__ = ["estimate", "no_device_version", "pool", "solve", "transform"]
 
 
 def transform(steps: parts.Steps, rows: Rows) -> Floats:

@@ -30,7 +30,10 @@ def card_of(value: Any) -> int | None:
     """The number of the card that holds an array, or None for anything else."""
     if not hasattr(type(value), "__dlpack_device__"):
         return None
-    kind, number = value.__dlpack_device__()
+    try:
+        kind, number = value.__dlpack_device__()
+    except (TypeError, ValueError, BufferError):  # Arrow's, if it holds text or nulls.
+        return None
     return int(number) if kind in _CUDA_MEMORY else None
 
 

@@ -326,6 +326,15 @@ def test_nonsense_with_valid_checksums_is_refused(saved, name, field, value, mes
         ps.load(saved)
 
 
+@pytest.mark.parametrize("member", [-1, 2**31 - 1])
+def test_an_index_that_scipy_would_follow_blindly_is_refused(path, member):
+    quantifier = ps.load(GOLDEN / "v1/ISA.psq")
+    quantifier._fitted.source.members[0] = member
+    ps.save(quantifier, path)
+    with pytest.raises(ValueError, match="patterns name features that it does not have"):
+        ps.load(path)
+
+
 def test_a_small_file_cannot_expand_for_ever(path):
     nodes = [{"kind": "tuple", "items": []}]
     nodes += [{"kind": "tuple", "items": [{"node": k}] * 9} for k in range(40)]

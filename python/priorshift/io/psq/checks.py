@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from priorshift._typing import Rows
+from priorshift.estimation.patterns import PatternSource
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.grouped import grouped
 from priorshift.inputs.sources import ScoreSource, Source
@@ -50,6 +51,8 @@ def check(instance: Any) -> None:
             raise ValueError(f"it would call the classifier's {method!r}")
     if isinstance(instance, WeightedNeighbors):
         _check_voters(instance)
+    if isinstance(instance, PatternSource):
+        _check_patterns(instance)
     if isinstance(instance, Summary):
         _check_summary(instance)
     if isinstance(instance, Fitted):
@@ -96,6 +99,14 @@ def _check_voters(voters: WeightedNeighbors) -> None:
     shapes = (codes.shape, voters.vote_.shape) == ((voters.neighbors_.n_samples_fit_,), (n,))
     if not shapes or codes.dtype.kind != "i" or codes.min() < 0 or codes.max() >= n:
         raise ValueError("its neighbours do not each have a class")
+
+
+def _check_patterns(source: PatternSource) -> None:
+    """SciPy would follow these indices unchecked."""
+    members, starts = source.members, source.starts
+    rising = starts[0] == 0 and starts[-1] == len(members) and (starts[:-1] <= starts[1:]).all()
+    if not (rising and 0 <= members.min() <= members.max() < len(source.bits.columns)):
+        raise ValueError("its patterns name features that it does not have")
 
 
 def _check_summary(summary: Summary) -> None:

@@ -3,25 +3,42 @@
 The names in ``__all__`` are the public interface. Every other module is private.
 """
 
-from priorshift import representations
+from priorshift import metrics, ops, representations
 from priorshift.backend.config import show_config
+from priorshift.estimation.estimates import Estimates
+from priorshift.estimation.summaries import Summary
+from priorshift.evaluation import GridSearch, compare, evaluate, lequa
 from priorshift.inputs.errors import QuantificationWarning
 from priorshift.inputs.scores import Scores
+from priorshift.io.model_file import load, save
 from priorshift.methods.counting import ACC, CC, PACC, PCC, RLLS
 from priorshift.methods.emq import EMQ
+from priorshift.methods.ensembles import MCMQ, MCSQ, Ensemble
 from priorshift.methods.kde import KDEyCS, KDEyHD, KDEyML
 from priorshift.methods.matching import SORD, DistributionMatching, DMy, DyS, EDx, EDy, HDx, HDy
 from priorshift.methods.neighbors import PWK
+from priorshift.methods.networks import DeepSets, GMNet, HistNetQ
 from priorshift.methods.one_vs_all import OneVsAll
+from priorshift.methods.quanet import QuaNet
+from priorshift.methods.readme import ISA, ReadMe
+from priorshift.methods.readme2 import ReadMe2
+from priorshift.methods.svm import SVMQuantifier
 from priorshift.methods.thresholds import MAX, MS, MS2, T50, TX
+from priorshift.methods.trees import QuantificationForest, QuantificationTree
+from priorshift.protocols import APP, NPP, UPP
 
 __all__ = [
     "ACC",
+    "APP",
     "CC",
     "EMQ",
+    "ISA",
     "MAX",
+    "MCMQ",
+    "MCSQ",
     "MS",
     "MS2",
+    "NPP",
     "PACC",
     "PCC",
     "PWK",
@@ -29,46 +46,40 @@ __all__ = [
     "SORD",
     "T50",
     "TX",
+    "UPP",
     "DMy",
+    "DeepSets",
     "DistributionMatching",
     "DyS",
     "EDx",
     "EDy",
+    "Ensemble",
+    "Estimates",
+    "GMNet",
+    "GridSearch",
     "HDx",
     "HDy",
+    "HistNetQ",
     "KDEyCS",
     "KDEyHD",
     "KDEyML",
     "OneVsAll",
+    "QuaNet",
+    "QuantificationForest",
+    "QuantificationTree",
     "QuantificationWarning",
+    "ReadMe",
+    "ReadMe2",
+    "SVMQuantifier",
     "Scores",
+    "Summary",
+    "compare",
+    "evaluate",
+    "lequa",
+    "load",
+    "metrics",
+    "ops",
     "representations",
+    "save",
     "show_config",
 ]
-
-_LAZY = {
-    "protocols": "APP NPP UPP",
-    "evaluation": "GridSearch compare evaluate",
-    "estimation.estimates": "Estimates",
-    "estimation.summaries": "Summary",
-    "io.model_file": "load save",
-    "methods.networks": "DeepSets GMNet HistNetQ QuaNet",
-    "methods.svm": "SVMQuantifier",
-    "methods.trees": "QuantificationForest QuantificationTree",
-    "methods.readme": "ISA ReadMe",
-    "methods.readme2": "ReadMe2",
-    "methods.ensembles": "MCMQ MCSQ Ensemble",
-}
-
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name in ("metrics", "ops"):
-        return import_module(f"priorshift.{name}")
-    if name == "lequa":
-        return import_module("priorshift.evaluation.lequa")
-    for module, names in _LAZY.items():
-        if name in names.split():
-            return getattr(import_module(f"priorshift.{module}"), name)
-    raise AttributeError(f"module 'priorshift' has no attribute {name!r}")

@@ -59,7 +59,7 @@ class Reporter:
             self._pool_cells(bags),
         )
         chunks: tuple[Chunk, ...] = ()
-        if features is None and not self._shares_its_sketch:
+        if features is None and not self._solves_from_scores:
             # A bad row must be named now, so something has to read every column.
             if self._uncertainty is None or self._uncertainty.n_columns is not None:
                 models.solve(self._model, bags)
@@ -98,18 +98,22 @@ class Reporter:
         return isinstance(self._model, parts.Likelihood) and len(self._classes) == 2
 
     @property
-    def _shares_its_sketch(self) -> bool:
-        """Whether the interval's sketch serves the model too."""
-        if not (self._is_sketched and self._uncertainty):
+    def _solves_from_scores(self) -> bool:
+        """Whether what is pooled for the interval is just what the model needs, too."""
+        model = self._model
+        is_mean = isinstance(model, parts.Matching) and isinstance(model.pooling, parts.Mean)
+        if self._uncertainty is None or not (is_mean or self._is_sketched):
             return False
-        return self._uncertainty.intervals.steps == getattr(self._model, "steps", None)
+        return self._uncertainty.intervals.steps == getattr(model, "steps", None)
 
     def _pool_features(self, bags: Bags) -> Floats | None:
         model: Any = self._model
+        if self._solves_from_scores:
+            return None
         if isinstance(model, parts.Matching):
             return cpu.pool(model.steps, model.pooling, bags)
         if self._is_sketched:
-            return None if self._shares_its_sketch else sketch.sketch(model.steps, bags)
+            return sketch.sketch(model.steps, bags)
         return model.pool(bags) if hasattr(model, "solve_pooled") else None
 
     def _solve_pooled(self, features: Any) -> Solution:

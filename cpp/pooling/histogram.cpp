@@ -24,6 +24,20 @@ struct Span {
   int low, high;  // positions among the running sums
 };
 
+// Running sums, in place. Only every fourth addition waits for an earlier block's, and a count of
+// zero still repeats the sum before it exactly.
+void accumulate(double* counts, int n) {
+  double running = 0;
+  int k = 0;
+  for (; k + 4 <= n; k += 4) {
+    double within = counts[k];
+    counts[k] = running + within;
+    for (int i = 1; i < 4; ++i) counts[k + i] = running + (within += counts[k + i]);
+    running = counts[k + 3];
+  }
+  for (; k < n; ++k) counts[k] = running += counts[k];
+}
+
 class Intervals final : public Pooling {
  public:
   Intervals(int width, int n_counts, std::vector<Column> columns, std::vector<Span> spans)
@@ -37,10 +51,7 @@ class Intervals final : public Pooling {
   }
 
   void finish(double* sums, double total_weight, double* features) const override {
-    for (const Column& c : columns_) {
-      double running = 0, *counts = sums + c.first_sum + 1;
-      for (int k = 0, last = c.edges.size(); k <= last; ++k) counts[k] = running += counts[k];
-    }
+    for (const Column& c : columns_) accumulate(sums + c.first_sum + 1, c.edges.size() + 1);
     const double share = 1 / total_weight;
     for (const Span& span : spans_) *features++ = (sums[span.high] - sums[span.low]) * share;
   }

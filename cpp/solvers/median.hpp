@@ -2,48 +2,43 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <utility>
 
 namespace priorshift {
 
+// The mean of the values of ranks `low` and `high`, which are equal or neighbours. Reorders them.
+inline double mean_of_ranks(double* values, std::size_t n, std::size_t low, std::size_t high) {
+  std::nth_element(values, values + high, values + n);
+  return low == high ? values[high] : (*std::max_element(values, values + high) + values[high]) / 2;
+}
+
 // The median of n > 0 values, none of them NaN. Overwrites them, and n values of scratch.
 //
-// A quickselect whose partition has no branch: on thousands of values, std::nth_element spends
-// most of its time on mispredictions.
+// A sample brackets the median, and one pass keeps the few values inside the bracket (Floyd and
+// Rivest, 1975). The bracket is narrow because neighbouring values, which come from neighbouring
+// thresholds, are alike; if it misses, all the values are searched.
 inline double median(double* values, double* scratch, std::size_t n) {
-  constexpr std::size_t kFew = 64, kSample = 15;
-  const bool even = n % 2 == 0;
-  std::size_t rank = (n - 1) / 2;
-  double next_above = 0;  // the least of the values that were cut off above
-  double *from = values, *to = scratch, *other = values;
+  constexpr std::size_t kSample = 191, kMargin = 7;
+  const std::size_t low = (n - 1) / 2, high = n / 2;
+  if (n < 4 * kSample) return mean_of_ranks(values, n, low, high);
 
-  while (n > kFew) {
-    double sample[kSample];
-    for (std::size_t i = 0; i < kSample; ++i) sample[i] = from[(2 * i + 1) * n / (2 * kSample)];
-    std::sort(sample, sample + kSample);
-    // Aim just past the wanted rank, towards the middle, so that the smaller side is kept.
-    const std::size_t aim = rank * kSample / n;
-    const double pivot = sample[aim < kSample / 2 ? aim + 1 : aim > kSample / 2 ? aim - 1 : aim];
+  for (std::size_t i = 0; i < kSample; ++i) scratch[i] = values[(2 * i + 1) * n / (2 * kSample)];
+  double *first = scratch + kSample / 2 - kMargin, *last = scratch + kSample / 2 + kMargin;
+  std::nth_element(scratch, first, scratch + kSample);
+  const double least = *first;
+  std::nth_element(first, last, scratch + kSample);
+  const double most = *last;
 
-    std::size_t n_below = 0, end = n;
-    for (std::size_t i = 0; i < n; ++i) {
-      const double value = from[i];
-      to[n_below] = to[end - 1] = value;
-      n_below += value < pivot;
-      end -= value > pivot;
+  std::size_t n_below = 0, n_kept = 0;
+  for (std::size_t i = 0; i < n; ++i) {
+    const double value = values[i];
+    if (value < least) {
+      ++n_below;
+    } else if (value <= most) {
+      scratch[n_kept++] = value;
     }
-    if (rank < n_below) {
-      from = to, n = n_below, next_above = pivot;
-    } else if (rank >= end) {
-      from = to + end, n -= end, rank -= end;
-    } else {
-      if (!even || rank + 1 < end) return pivot;
-      return (pivot + (end < n ? *std::min_element(to + end, to + n) : next_above)) / 2;
-    }
-    std::swap(to, other);
   }
-  std::sort(from, from + n);
-  return even ? (from[rank] + (rank + 1 < n ? from[rank + 1] : next_above)) / 2 : from[rank];
+  if (low < n_below || high >= n_below + n_kept) return mean_of_ranks(values, n, low, high);
+  return least == most ? least : mean_of_ranks(scratch, n_kept, low - n_below, high - n_below);
 }
 
 }  // namespace priorshift

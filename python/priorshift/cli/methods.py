@@ -9,7 +9,8 @@ from typer import BadParameter
 from priorshift.cli.options import assignments
 from priorshift.inputs.scores import Scores
 from priorshift.io.psq import classes
-from priorshift.methods.base import Quantifier, ScoreQuantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import Quantifier
 from priorshift.methods.one_vs_all import OneVsAll
 
 ABOUT_TRAINING = ("classifier", "cv", "n_jobs")  # The scores are given, so nothing is trained.

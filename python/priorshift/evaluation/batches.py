@@ -15,7 +15,7 @@ from priorshift.inputs import bags as bag_inputs
 from priorshift.inputs.errors import RowError, warn
 from priorshift.inputs.sources import Source
 from priorshift.inputs.tables import Columns, as_frame, n_rows
-from priorshift.methods.base import Fitted
+from priorshift.methods.fitted import Fitted
 
 _BATCH_CELLS = 2**22
 _CELLS_IN_A_TEXT = 64

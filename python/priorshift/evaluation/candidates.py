@@ -12,7 +12,8 @@ from sklearn.model_selection import ParameterGrid
 
 from priorshift.inputs.classifiers import default_classifier
 from priorshift.inputs.errors import listing
-from priorshift.methods.base import AuditQuantifier, Quantifier, ScoreQuantifier
+from priorshift.methods.audit_base import AuditQuantifier, ScoreQuantifier
+from priorshift.methods.base import Quantifier
 
 
 class Candidate(NamedTuple):

@@ -29,7 +29,8 @@ from priorshift.inputs.errors import RowError, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.tables import take_rows
-from priorshift.methods.base import Fitted, Quantifier, quantifier
+from priorshift.methods.base import Quantifier, quantifier
+from priorshift.methods.fitted import Fitted
 
 
 @quantifier

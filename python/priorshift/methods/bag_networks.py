@@ -14,7 +14,8 @@ from priorshift.inputs.examples import Examples, ItemReader
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_choice, check_number
 from priorshift.inputs.sources import FeatureSource, Source
-from priorshift.methods.base import Fitted, quantifier
+from priorshift.methods.base import quantifier
+from priorshift.methods.fitted import Fitted
 from priorshift.methods.network_base import NetworkQuantifier, check_widths, doubt_about
 from priorshift.methods.network_sources import ModuleSource, TextSource, read_texts
 

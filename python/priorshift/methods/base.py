@@ -3,9 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
-from operator import attrgetter
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -15,22 +13,17 @@ from sklearn.exceptions import NotFittedError
 
 from priorshift._typing import Floats, Table
 from priorshift.backend import devices
-from priorshift.backend.batch import Bags, InvalidRowError, Solution
-from priorshift.backend.parts import record
-from priorshift.estimation import models
+from priorshift.backend.batch import Bags
 from priorshift.estimation.estimates import Estimates
 from priorshift.estimation.partitions import is_partitioned, summarize_partitions
-from priorshift.estimation.reporting import Reporter
 from priorshift.estimation.summaries import Summary
-from priorshift.estimation.uncertainty import Uncertainty
 from priorshift.inputs import bags as bag_inputs
-from priorshift.inputs.classifiers import Output, Scoring, fit_scorer
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
 from priorshift.inputs.parameters import check_number
-from priorshift.inputs.sources import Audit, FeatureSource, Source, reads_in_place
-from priorshift.inputs.tables import Columns, n_rows
+from priorshift.inputs.tables import n_rows
+from priorshift.methods.fitted import Fitted, FittedOnDevice
 
 _T = TypeVar("_T")
 
@@ -39,46 +32,6 @@ _T = TypeVar("_T")
 def quantifier(cls: type[_T]) -> type[_T]:
     """Writes the constructor that scikit-learn expects, from the class's annotated fields."""
     return dataclass(eq=False, repr=False, kw_only=True)(cls)
-
-
-@record
-class Fitted:
-    """All that a quantifier learns. It is replaced whole, so a failed fit changes nothing."""
-
-    classes: NDArray[Any]
-    source: Source
-    model: models.Model
-    doubt: models.Doubt | None
-    uncertainty: Uncertainty | None = None
-
-    @cached_property
-    def reporter(self) -> Reporter:
-        return Reporter(self.classes, self.model, self.doubt, self.uncertainty)
-
-    def solve(self, bags: Bags) -> Solution:
-        try:
-            return models.solve(self.model, bags)
-        except InvalidRowError as error:
-            row = devices.to_host(bags.rows[error.row])
-            raise RowError(error.row, self.source.problem(row)) from None
-
-    def shares(self, bags: Bags) -> Floats:
-        """As `solve`, with doubts as warnings."""
-        solution = self.solve(bags)
-        if solution.status is not None or self.doubt is not None:
-            models.warn_of_doubts(solution, self.doubt)
-        return solution.shares
-
-
-@record
-class FittedOnDevice(Fitted):
-    """Made at each use and never stored, so that ``device`` can change without a refit."""
-
-    device: str = "cuda"
-
-    def solve(self, bags: Bags) -> Solution:
-        with devices.using(self.device):
-            return super().solve(bags)
 
 
 class Quantifier(BaseEstimator, ABC):
@@ -308,117 +261,3 @@ class Quantifier(BaseEstimator, ABC):
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("X had no column names at fit, so there is no feature_names_in_.")
         return np.array(names, dtype=object)
-
-
-class AuditQuantifier(Quantifier):
-    """A quantifier whose model comes from labelled rows: features, or held-out scores."""
-
-    def _fit(self, X: Table, labels: Labels) -> Fitted:
-        source, audit = self._read_audit(X, labels)
-        fitted = self._fit_audit(source, audit)
-        return replace(fitted, uncertainty=Uncertainty.fit(audit, fitted.model))
-
-    def _fit_audit(self, source: Source, audit: Audit) -> Fitted:
-        """All but the intervals, which a search's candidates and an ensemble's members skip."""
-        model, doubt = self._fit_model(audit)
-        return Fitted(audit.labels.classes, source, model, models.twin_classes(audit) or doubt)
-
-    @abstractmethod
-    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]: ...
-
-    @abstractmethod
-    def _fit_model(self, audit: Audit) -> models.Fit:
-        """The method itself."""
-
-
-@quantifier
-class DeviceQuantifier(AuditQuantifier):
-    """A quantifier that can score on a GPU.
-
-    Parameters
-    ----------
-    device : str
-        Where bags are scored: ``"cpu"``, ``"cuda"``, or a numbered GPU such as ``"cuda:1"``. It
-        may change after `fit`. A CUDA array is scored on the GPU that holds it.
-    """
-
-    device: str = "cpu"
-
-    _scoring_device: ClassVar[Any] = property(attrgetter("device"))
-
-    def _placed(self, X: Table) -> AbstractContextManager[Table]:
-        if devices.is_on_device(X) or self.device != "cpu":
-            return _on_device(self.device, self._fitted.source, X)
-        return nullcontext(X)
-
-
-@contextmanager
-def _on_device(device: str, source: Source, X: Table) -> Iterator[Table]:
-    with devices.using(device, X):
-        yield devices.borrow(X) if reads_in_place(source) else devices.to_host(X)
-
-
-class FeatureQuantifier(DeviceQuantifier):
-    """A quantifier that works on numeric features, with no classifier."""
-
-    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
-        source = FeatureSource(Columns.of(X))
-        return source, Audit.read(source, source.rows(X), labels)
-
-
-@dataclass(eq=False, repr=False)
-class ScoreQuantifier(DeviceQuantifier):
-    """A quantifier that works on a classifier's outputs.
-
-    Parameters
-    ----------
-    classifier : classifier, FrozenEstimator, "precomputed" or Scores, optional
-        A scikit-learn classifier or Pipeline, which is cloned and trained; logistic regression by
-        default. A ``FrozenEstimator`` is never trained: the labelled set only measures its errors.
-        With ``"precomputed"`` or a `Scores`, X holds the outputs themselves. Where a method needs
-        probabilities and the classifier gives margins, they are Platt-scaled.
-    cv : int, float, splitter or None
-        How a classifier that is trained here gets held-out outputs: a number of stratified folds,
-        a fraction to hold out, or a scikit-learn splitter. It is then trained on everything. None
-        skips this, for the few methods that can do without.
-    n_jobs : int, optional
-        How many classifier fits run at once.
-    random_state : int, optional
-        Seeds the hold-out split, and any sampling in the method.
-    device : str
-        Where bags are scored: ``"cpu"``, ``"cuda"``, or a numbered GPU such as ``"cuda:1"``.
-
-    Attributes
-    ----------
-    classifier_ : classifier
-        The trained classifier, if there is one.
-    """
-
-    classifier: Any = None
-    _: KW_ONLY
-    cv: Any = 5
-    n_jobs: int | None = None
-    random_state: int | None = 0
-
-    _output: ClassVar[Output] = "scores"
-
-    @property
-    def classifier_(self) -> Any:
-        if (classifier := getattr(self._fitted.source, "classifier", None)) is None:
-            raise AttributeError("The scores are precomputed, so there is no classifier_.")
-        return classifier
-
-    def _scoring(self) -> Scoring:
-        return Scoring(self.classifier, self._output, self.cv, self.random_state)
-
-    def _needs_held_out_scores(self) -> bool:
-        return True
-
-    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
-        scoring = self._scoring()
-        if scoring.cv is None and not scoring.is_external and self._needs_held_out_scores():
-            raise ValueError(
-                f"{type(self).__name__} needs held-out scores here, so cv cannot be None. Give a "
-                "number of folds, or wrap a trained classifier in FrozenEstimator."
-            )
-        return fit_scorer(scoring, X, labels, self.n_jobs)

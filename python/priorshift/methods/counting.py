@@ -14,7 +14,8 @@ from priorshift.estimation.representations import Posteriors, Predictions, Repre
 from priorshift.inputs.classifiers import Output, gives_margins
 from priorshift.inputs.parameters import check_choice, check_number
 from priorshift.inputs.sources import Audit
-from priorshift.methods.base import ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import quantifier
 
 _UNCORRECTED = Doubt(
     Status.NOT_IDENTIFIABLE,

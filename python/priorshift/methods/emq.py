@@ -20,7 +20,8 @@ from priorshift.inputs.classifiers import assumes_training_mix, gives_margins
 from priorshift.inputs.parameters import check_choice
 from priorshift.inputs.scores import check_shares
 from priorshift.inputs.sources import Audit, transform_rows
-from priorshift.methods.base import ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import quantifier
 
 
 @quantifier

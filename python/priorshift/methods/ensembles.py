@@ -23,9 +23,11 @@ from priorshift.inputs.scores import Scores
 from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import take_rows
-from priorshift.methods.base import Fitted, Quantifier, ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import Quantifier, quantifier
 from priorshift.methods.counting import ACC, PACC
 from priorshift.methods.emq import EMQ
+from priorshift.methods.fitted import Fitted
 from priorshift.methods.matching import DistributionMatching
 from priorshift.methods.members import (
     CheckedScores,

@@ -13,7 +13,8 @@ from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Density, DensityOverlaps
 from priorshift.inputs.parameters import check_choice, check_number
 from priorshift.inputs.sources import Audit
-from priorshift.methods.base import ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import quantifier
 
 
 @quantifier

@@ -10,7 +10,8 @@ from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Distances, Histogram, Posteriors
 from priorshift.inputs.sources import Audit
-from priorshift.methods.base import FeatureQuantifier, ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import FeatureQuantifier, ScoreQuantifier
+from priorshift.methods.base import quantifier
 
 _HDY_BINS = tuple(range(10, 111, 10))
 

@@ -24,7 +24,9 @@ from priorshift.inputs.labels import Labels
 from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source, transform_rows
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import Columns, take_rows
-from priorshift.methods.base import AuditQuantifier, Fitted, Quantifier
+from priorshift.methods.audit_base import AuditQuantifier
+from priorshift.methods.base import Quantifier
+from priorshift.methods.fitted import Fitted
 from priorshift.methods.one_vs_all import JoinedSources, OneVsAll
 
 

@@ -17,7 +17,8 @@ from priorshift.inputs.labels import Labels, codes_among
 from priorshift.inputs.parameters import check_integer, check_number
 from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.tables import Columns
-from priorshift.methods.base import AuditQuantifier, quantifier
+from priorshift.methods.audit_base import AuditQuantifier
+from priorshift.methods.base import quantifier
 
 
 class WeightedNeighbors(ClassifierMixin, BaseEstimator):

@@ -12,7 +12,8 @@ from priorshift.backend.batch import Status
 from priorshift.estimation.models import Doubt
 from priorshift.inputs.errors import show
 from priorshift.inputs.parameters import check_integer
-from priorshift.methods.base import Fitted, Quantifier, quantifier
+from priorshift.methods.base import Quantifier, quantifier
+from priorshift.methods.fitted import Fitted
 
 if TYPE_CHECKING:
     from priorshift.neural.training import Run, Validation

@@ -17,7 +17,9 @@ from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
 from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source
 from priorshift.inputs.tables import Columns, take_rows
-from priorshift.methods.base import Fitted, Quantifier, ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import Quantifier, quantifier
+from priorshift.methods.fitted import Fitted
 
 _REST_AND_ONE = np.array([0, 1])
 

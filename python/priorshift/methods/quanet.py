@@ -20,9 +20,10 @@ from priorshift.inputs.parameters import check_number
 from priorshift.inputs.scores import Scores
 from priorshift.inputs.sources import Audit, ScoreSource, transform_rows
 from priorshift.inputs.tables import Columns, as_numbers, take_rows
-from priorshift.methods.base import Fitted, quantifier
+from priorshift.methods.base import quantifier
 from priorshift.methods.counting import ACC, CC, PACC, PCC
 from priorshift.methods.emq import EMQ
+from priorshift.methods.fitted import Fitted
 from priorshift.methods.network_base import NetworkQuantifier, check_widths, doubt_about
 
 

@@ -22,7 +22,8 @@ from priorshift.inputs.features import FeatureReader
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_choice, check_integer
 from priorshift.inputs.sources import Audit, Source
-from priorshift.methods.base import AuditQuantifier, quantifier
+from priorshift.methods.audit_base import AuditQuantifier
+from priorshift.methods.base import quantifier
 
 
 def _weighted_least_squares(matrix: Floats, class_sizes: Integers) -> parts.Solver:

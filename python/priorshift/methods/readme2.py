@@ -27,7 +27,8 @@ from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_flag, check_integer
 from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.tables import Columns
-from priorshift.methods.base import AuditQuantifier, quantifier
+from priorshift.methods.audit_base import AuditQuantifier
+from priorshift.methods.base import quantifier
 
 
 @parts.record

@@ -10,7 +10,8 @@ from priorshift.backend import parts
 from priorshift.backend.batch import Status
 from priorshift.estimation.models import Doubt, Fit
 from priorshift.inputs.sources import Audit
-from priorshift.methods.base import ScoreQuantifier, quantifier
+from priorshift.methods.audit_base import ScoreQuantifier
+from priorshift.methods.base import quantifier
 from priorshift.methods.counting import count_predictions
 
 _NO_THRESHOLD = Doubt(

@@ -16,9 +16,9 @@ from priorshift.inputs.parameters import check_choice, check_flag, check_integer
 from priorshift.inputs.scores import ScoreFormat, Scores
 from priorshift.inputs.sources import Audit
 from priorshift.inputs.tables import Columns
-from priorshift.methods._learners import LearnerQuantifier
 from priorshift.methods.base import quantifier
 from priorshift.methods.counting import PACC, PCC
+from priorshift.methods.learner_base import LearnerQuantifier
 
 _UNLIMITED = 2**62
 

@@ -18,7 +18,8 @@ from priorshift.estimation.summaries import Summary
 from priorshift.inputs.grouped import grouped
 from priorshift.inputs.sources import ScoreSource, Source
 from priorshift.io.psq import classes
-from priorshift.methods.base import Fitted, Quantifier
+from priorshift.methods.base import Quantifier
+from priorshift.methods.fitted import Fitted
 from priorshift.methods.neighbors import WeightedNeighbors
 from priorshift.methods.network_sources import TextSource
 

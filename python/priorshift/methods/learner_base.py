@@ -14,7 +14,9 @@ from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat
 from priorshift.inputs.sources import Audit, Source, transform_rows
 from priorshift.inputs.tables import Columns
-from priorshift.methods.base import AuditQuantifier, Fitted, quantifier
+from priorshift.methods.audit_base import AuditQuantifier
+from priorshift.methods.base import quantifier
+from priorshift.methods.fitted import Fitted
 
 
 class Learner(Protocol):

@@ -88,7 +88,7 @@ def test_every_form_of_call_agrees_however_it_is_cut(name, chunk, monkeypatch):
         monkeypatch.setattr(networks, "_GROUP_VALUES", 3 * chunk)
     assert_allclose(q.predict_bags(POOL, indices), expected, atol=1e-5)
     assert_allclose(q.predict_bags([POOL[rows] for rows in indices]), expected, atol=1e-5)
-    assert_allclose(q.predict(POOL, sample_weight=repeats), repeated, atol=1e-5)
+    assert_allclose(q.predict(POOL, sample_weight=repeats / 7), repeated, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["HistNetQ", "mean", "GMNet"])

@@ -265,6 +265,7 @@ def _medians(values: Rows, bags: Bags) -> Rows:
 def quantile_positions(offsets: Integers, weights: Floats | None, levels: Floats) -> Integers:
     """For each bag and level, the first position at which the bag's weight reaches that share."""
     starts, ends = offsets[:-1, None], offsets[1:, None]
+    levels = levels - 1e-10  # Where a level is reached exactly, rounding must not decide.
     if weights is None:
         return starts + np.ceil((ends - starts) * levels).astype(np.int64) - 1
     # Scaling by powers of two is exact, and keeps a light bag from vanishing after a heavy one.

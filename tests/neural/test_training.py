@@ -129,6 +129,15 @@ def test_a_users_module_is_copied_and_trained_on_items_of_any_shape():
         q.predict(images[:, :, :2])
 
 
+def test_an_extractor_that_memorises_its_items_is_corrected():
+    y = np.arange(2600) % 2
+    X = np.random.default_rng(0).normal(0.16 * y[:, None], size=(2600, 200))
+    q = quick(bag_size=250, max_epochs=0).fit(X[:600], y[:600])
+    indices, shares = map(np.array, zip(*ps.UPP(250).sample(y[600:]), strict=True))
+    slope = np.polyfit(shares[:, 1], q.predict_bags(X[600:], indices)[:, 1], 1)[0]
+    assert 0.8 < slope < 1.2
+
+
 def test_a_network_that_learnt_nothing_says_so():
     q = quick(warm_start_epochs=0).fit_bags(np.zeros_like(BAGS), SHARES)
     with pytest.warns(ps.QuantificationWarning, match="hardly better than chance"):

@@ -157,6 +157,8 @@ class Course:
             groups,
             lambda rng: ([loss(bags)] for bags in batches(rng)),
             lambda: Validation(float(loss(self._material.held_out)), np.inf),
+            # An overconfident classifier can have a higher loss than an untrained one.
+            first_kept_epoch=1,
         )
 
     def _first_bag_stage(self, supply: Supply, rng: Generator) -> Stage:
@@ -199,11 +201,12 @@ class Course:
         network.pooling.adapt(sample)
         if network.head.shortcut is not None:
             bags, pooled = supply.draw(_REGRESSION_BAGS, rng), self._pooled(validation)
-            network.head.regress(
-                self._pooled(bags),
-                self._shares(bags),
-                lambda: float(self._losses(validation, network.head(pooled)).mean()),
-            )
+
+            def validate() -> float:
+                return float(self._losses(validation, network.head(pooled)).mean())
+
+            network.head.regress(self._pooled(bags), self._shares(bags), validate)
+            network.head.stretch(pooled, self._shares(validation), validate)
 
     def _steps(self, supply: Supply, rng: Generator) -> Iterator[Iterator[Tensor]]:
         for batch in slices(self._recipe.bags_per_epoch, self._recipe.batch_size):

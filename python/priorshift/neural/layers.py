@@ -1,6 +1,7 @@
 """Dense layers, and the head that turns a bag's pooled features into shares."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,8 @@ from priorshift.estimation.networks import LEAK, SHORTCUT_FLOOR, DenseLayers, Ne
 from priorshift.neural.poolings import as_array
 
 _RIDGE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2)
+# Fitting the validation bags always gains a little, by chance.
+_FEWEST_BAGS_TO_STRETCH, _CLEAR_GAIN = 30, 2 / 3
 # Adam moves every weight by about the learning rate. Beside an estimate that is good from the
 # start, such steps are too coarse, so the head's two branches are geared down.
 _LAYERS_GEAR, _SHORTCUT_GEAR = 0.1, 0.3
@@ -85,6 +88,26 @@ class Head(nn.Module):
             return validate()
 
         adopt(min(_RIDGE_PENALTIES, key=adopt))
+
+    @torch.no_grad()
+    def stretch(self, pooled: Tensor, shares: Tensor, validate: Callable[[], float]) -> None:
+        """Rescales the shortcut to fit held-out bags, if it is far off on them.
+
+        An extractor that has memorised its items makes no errors on training bags, so nothing
+        there teaches the head to correct them, and new bags come out too near the mean.
+        """
+        assert self.shortcut is not None
+        if len(shares) < _FEWEST_BAGS_TO_STRETCH:
+            return
+        before, state = validate(), deepcopy(self.shortcut.state_dict())
+        outputs = self.shortcut((pooled - self.center) / self.scale)
+        targets = shares / self.shortcut_gain
+        spread = outputs - outputs.mean(dim=0)
+        slope = (spread * targets).sum() / spread.square().sum()
+        self.shortcut.weight.mul_(slope)
+        self.shortcut.bias.mul_(slope).add_((targets - slope * outputs).mean(dim=0))
+        if not (slope > 1 and validate() < _CLEAR_GAIN * before):
+            self.shortcut.load_state_dict(state)
 
     def export(self) -> NetworkHead:
         center, scale = as_array(self.center), float(self.scale)

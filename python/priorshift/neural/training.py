@@ -50,13 +50,15 @@ class Validation(NamedTuple):
 class Stage(NamedTuple):
     """``steps`` gives an epoch's updates; each is losses whose gradients are accumulated.
 
-    ``groups`` are the parameters that train, as an optimiser takes them.
+    ``groups`` are the parameters that train, as an optimiser takes them. The weights that are kept
+    come from ``first_kept_epoch`` or later.
     """
 
     schedule: Schedule
     groups: list[dict[str, Any]]
     steps: Callable[[Generator], Iterable[Iterable[Tensor]]]
     validate: Callable[[], Validation]
+    first_kept_epoch: int = 0
 
 
 class Run(NamedTuple):
@@ -173,7 +175,7 @@ class Trainer:
         self._require_finite(name, result.loss)
         rate = self._rate(stage.schedule)
         standing.stalled += 1
-        if standing.epoch == 0 or result.loss < standing.best_loss:
+        if standing.epoch <= stage.first_kept_epoch or result.loss < standing.best_loss:
             self._best = {key: value.clone() for key, value in self._network.state_dict().items()}
             standing.best_loss, standing.by_chance, standing.stalled = *result, 0
         elif standing.stalled >= stage.schedule.patience:

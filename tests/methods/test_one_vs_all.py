@@ -36,6 +36,18 @@ def test_positive_shares_are_normalised_and_all_zeros_become_uniform():
     assert_allclose(q.predict(margins[3:]), 1 / 3)
 
 
+def test_given_scores_have_intervals_that_cover():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(20):
+        q = ps.OneVsAll(ps.DyS("precomputed")).fit(scores_for(Y, 3, rng), Y)
+        counts = rng.multinomial(500, rng.dirichlet(np.ones(3), 10))
+        scores = scores_for(np.concatenate([labels_for(bag) for bag in counts]), 3, rng)
+        found = q.estimate(scores, np.repeat(np.arange(10), 500))
+        assert np.mean(found.high - found.low) < 0.3
+        covered.append((found.low <= counts / 500) & (counts / 500 <= found.high))
+    assert np.mean(covered) >= 0.95
+
+
 def test_a_classifiers_own_warnings_get_through():
     X = features_for(Y, 3, np.random.default_rng(0))
     with pytest.warns(ConvergenceWarning):

@@ -1,15 +1,16 @@
 """Model selection by quantification error (Moreo and Sebastiani, ECIR 2021)."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import parallel_config
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
 
 from priorshift import metrics
 from priorshift._progress import progress
@@ -37,8 +38,9 @@ from priorshift.methods.fitted import Fitted
 class GridSearch(Quantifier):
     """Tries every setting on the same validation bags, and refits the best on all the data.
 
-    Once fitted, it is that quantifier. Settings that agree on the classifier share its fit and its
-    scores, so adding values for the method's own parameters costs little.
+    Once fitted, it is that quantifier, and scores on that one's ``device``. Settings that agree on
+    the classifier share its fit and its scores, so adding values for the method's own parameters
+    costs little.
 
     Parameters
     ----------
@@ -89,6 +91,24 @@ class GridSearch(Quantifier):
     validation_size: float = 0.4
     n_jobs: int | None = None
     random_state: int | None = 0
+
+    def set_params(self, **params: Any) -> Self:
+        """As for any estimator. ``quantifier__device`` needs no refit: it moves the winner too."""
+        super().set_params(**params)
+        if "quantifier__device" in params and hasattr(self, "best_estimator_"):
+            self.best_estimator_.set_params(device=params["quantifier__device"])
+        return self
+
+    @property
+    def _scoring_device(self) -> str:
+        return getattr(getattr(self, "best_estimator_", self.quantifier), "_scoring_device", "cpu")
+
+    def _score_on(self, device: str) -> None:
+        self.best_estimator_._score_on(device)
+
+    def _placed(self, X: Table) -> AbstractContextManager[Table]:
+        check_is_fitted(self)
+        return self.best_estimator_._placed(X)
 
     def _read_labels(self, X: Table, y: ArrayLike) -> Labels:
         if not isinstance(self.quantifier, Quantifier):

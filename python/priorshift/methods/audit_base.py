@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
-from operator import attrgetter
 from typing import Any, ClassVar
 
 from priorshift._typing import Table
@@ -53,7 +52,12 @@ class DeviceQuantifier(AuditQuantifier):
 
     device: str = "cpu"
 
-    _scoring_device: ClassVar[Any] = property(attrgetter("device"))
+    @property
+    def _scoring_device(self) -> str:
+        return self.device
+
+    def _score_on(self, device: str) -> None:
+        self.device = device
 
     def _placed(self, X: Table) -> AbstractContextManager[Table]:
         if devices.is_on_device(X) or self.device != "cpu":

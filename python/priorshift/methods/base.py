@@ -1,7 +1,7 @@
 """What every quantifier shares: fitting, and predicting one bag or many."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -47,7 +47,6 @@ class Quantifier(BaseEstimator, ABC):
     """
 
     _binary_only: ClassVar[bool] = False
-    _scoring_device: ClassVar[Any] = "cpu"
 
     def fit(self, X: Table, y: ArrayLike) -> Self:
         """Learn from labelled items.
@@ -180,6 +179,15 @@ class Quantifier(BaseEstimator, ABC):
     def _summarize_chunk(self, X: Table, groups: Any, sample_weight: ArrayLike | None) -> Summary:
         return self.summarize(X, groups, sample_weight=sample_weight)
 
+    @property
+    def _scoring_device(self) -> str:
+        return "cpu"
+
+    def _score_on(self, device: str) -> None:
+        """Moves a fitted quantifier's scoring to the device, or refuses."""
+        if device != "cpu":
+            raise ValueError(f"{type(self).__name__} scores only on the CPU, not on {device!r}.")
+
     def _placed(self, X: Table) -> AbstractContextManager[Table]:
         """X as the source can read it, with the device that will score it made current."""
         return nullcontext(devices.to_host(X))
@@ -261,3 +269,21 @@ class Quantifier(BaseEstimator, ABC):
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("X had no column names at fit, so there is no feature_names_in_.")
         return np.array(names, dtype=object)
+
+
+class CompositeQuantifier(Quantifier):
+    """Merges the answers of other quantifiers. It does so on the CPU, and so must they score."""
+
+    @abstractmethod
+    def _members(self) -> Iterable[object]:
+        """The settings that should be quantifiers, unchecked."""
+
+    @property
+    def _scoring_device(self) -> str:
+        for member in self._members():
+            if isinstance(member, Quantifier) and (device := member._scoring_device) != "cpu":
+                raise ValueError(
+                    f"{type(self).__name__} scores only on the CPU, but its "
+                    f'{type(member).__name__} has device={device!r}. Set that to "cpu".'
+                )
+        return "cpu"

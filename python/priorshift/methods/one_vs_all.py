@@ -12,13 +12,14 @@ from priorshift._typing import Integers, Rows, Table
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import models
+from priorshift.estimation.uncertainty import Uncertainty
 from priorshift.inputs.errors import QuantificationWarning, show, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
 from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source
 from priorshift.inputs.tables import Columns, take_rows
 from priorshift.methods.audit_base import ScoreQuantifier
-from priorshift.methods.base import Quantifier, quantifier
+from priorshift.methods.base import CompositeQuantifier, Quantifier, quantifier
 from priorshift.methods.fitted import Fitted
 
 _REST_AND_ONE = np.array([0, 1])
@@ -70,7 +71,7 @@ class OneVsAllModel:
 
 
 @quantifier
-class OneVsAll(Quantifier):
+class OneVsAll(CompositeQuantifier):
     """One binary quantifier for each class against the rest, with the answers normalised.
 
     It is biased, because the make-up of "the rest" shifts too: prefer a multiclass method where
@@ -80,7 +81,7 @@ class OneVsAll(Quantifier):
     ----------
     quantifier : quantifier
         Cloned for each class. If its scores are precomputed or frozen, each copy gets its own
-        class's column; otherwise each trains a classifier.
+        class's column, and `estimate` has intervals. Otherwise each trains a classifier.
     n_jobs : int, optional
         How many copies are fitted at once.
 
@@ -96,6 +97,9 @@ class OneVsAll(Quantifier):
     quantifier: Any = field(kw_only=False)
     n_jobs: int | None = None
 
+    def _members(self) -> list[object]:
+        return [self.quantifier]
+
     def _fit(self, X: Table, labels: Labels) -> Fitted:
         base = self.quantifier
         if not isinstance(base, Quantifier):
@@ -107,6 +111,7 @@ class OneVsAll(Quantifier):
         parallel = Parallel(n_jobs=self.n_jobs)
 
         source: Source
+        audit = None
         if isinstance(base, ScoreQuantifier) and base._scoring().is_external:
             source, audit = base._read_audit(X, labels)
             members = parallel(
@@ -132,7 +137,8 @@ class OneVsAll(Quantifier):
             if member.doubt
         )
         model = OneVsAllModel(steps, tuple(member.model for member in members), spans)
-        return Fitted(labels.classes, source, model, next(doubts, None))
+        uncertainty = None if audit is None else Uncertainty.fit(audit, model)
+        return Fitted(labels.classes, source, model, next(doubts, None), uncertainty)
 
 
 def _against_rest(label: object) -> str:

@@ -127,6 +127,38 @@ def test_methods_without_a_cuda_version_are_refused(cupy):
             q.fit(x, y).predict(new)
 
 
+def test_a_search_scores_where_its_winner_does(emulated):
+    protocol = ps.UPP(bag_size=20, n_bags=2, random_state=0)
+    base = ps.EMQ("precomputed", device="cuda")
+    search = ps.GridSearch(base, {"ordinal": [0, 1]}, protocol).fit(X, Y)
+
+    def uses_the_card(call):
+        emulated.launches.clear()
+        call()
+        return "solve_small_bags" in emulated.launches
+
+    calls = [
+        lambda: search.predict(NEW),
+        lambda: search.predict_bags([NEW]),
+        lambda: search.estimate(NEW),
+        lambda: ps.evaluate(search, X, Y, protocol),
+    ]
+    assert all(map(uses_the_card, calls))
+    search.set_params(quantifier__device="cpu")
+    assert not any(map(uses_the_card, calls))
+    assert uses_the_card(lambda: search.predict(emulated.asarray(NEW)))
+
+
+@pytest.mark.parametrize("wrap", [ps.OneVsAll])
+def test_a_wrapper_refuses_members_that_ask_for_a_gpu(wrap):
+    member = ps.PACC(cv=2)
+    q = wrap(member).fit(X, Y)
+    member.set_params(device="cuda")
+    for call in (lambda: q.predict(NEW), lambda: q.estimate(NEW), lambda: q.fit(X, Y)):
+        with pytest.raises(ValueError, match="only on the CPU, but its PACC has device='cuda'"):
+            call()
+
+
 @pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:-1", 0, None, "cuda:2"])
 def test_an_unknown_device_is_refused(emulated, device):
     with pytest.raises(ValueError, match=r"device must be|no cuda:2"):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import priorshift as ps
+from priorshift.inputs.group_columns import require_same_order
 
 SCORES = np.array([0.9, 0.1, 0.5, 0.8, 0.3, 0.2])
 PATTERN = [2, 0, 1, 2, 1, 0]
@@ -61,7 +63,68 @@ def test_missing_groups_form_the_last_group(quantifier, groups):
     assert r.groups[-1] is None
 
 
-@pytest.mark.parametrize("container", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+MONTHS = pd.Series(pd.PeriodIndex(["2025-02", "2025-01", None] * 2, freq="M"))
+STARTS = [dt.datetime(2025, 1, 1), dt.datetime(2025, 2, 1), None]
+
+
+@pytest.mark.parametrize(
+    ("groups", "expected"),
+    [
+        (MONTHS, STARTS),
+        (MONTHS.astype("category"), STARTS),
+        (
+            np.array(["2025-02", "2025-01", "NaT"] * 2, "M8[M]"),
+            [DAYS[0], dt.date(2025, 2, 1), None],
+        ),
+        (np.array(["2025-02", "2025-01", "NaT"] * 2, "M8[h]"), STARTS),
+        (pd.cut(pd.Series([2, 1, 9] * 2), [0, 1, 2]), ["(0, 1]", "(1, 2]", None]),
+        (
+            [uuid.UUID(int=2), uuid.UUID(int=1), None] * 2,
+            [str(uuid.UUID(int=1)), str(uuid.UUID(int=2)), None],
+        ),
+    ],
+)
+def test_periods_and_other_types_that_arrow_lacks_are_groups(quantifier, groups, expected):
+    r = quantifier.estimate(SCORES, groups)
+    assert r.groups.tolist() == expected
+    assert_allclose(r.prevalence[0], quantifier.predict(SCORES[1::3]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "sizes"),
+    [
+        ([np.nan] * 6, list("aaaabb"), [4, 2, 6]),
+        (DAYS * 2, pd.to_datetime(DAYS[:1] * 6), [8, 2, 2]),
+        (PATTERN, [1.0] * 5 + [np.nan], [2, 7, 2, 1]),
+    ],
+)
+def test_chunks_merge_though_a_reader_typed_their_groups_differently(
+    quantifier, first, second, sizes
+):
+    a, b = quantifier.summarize(SCORES, first), quantifier.summarize(SCORES, second)
+    assert quantifier.estimate(a + b).n.tolist() == quantifier.estimate(b + a).n.tolist() == sizes
+
+
+def test_pandas_columns_in_different_orders_are_refused():
+    scores, day = pd.Series(SCORES), pd.Series(PATTERN)
+    require_same_order(scores, [day, day.set_axis(range(10, 16))], day)
+    for groups in (day.sort_values(), [day, day.sort_values()], {"day": day.sort_values()}):
+        with pytest.raises(ValueError, match="different orders"):
+            require_same_order(scores, groups)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        dict,
+        pd.DataFrame,
+        pl.DataFrame,
+        pa.table,
+        lambda columns: pd.MultiIndex.from_frame(pd.DataFrame(columns)),
+        lambda columns: [pd.Series(values, name=name) for name, values in columns.items()],
+        lambda columns: pl.DataFrame(columns).get_columns(),
+    ],
+)
 def test_several_columns_group_together(quantifier, container):
     r = quantifier.estimate(SCORES, container({"day": [2, 1, 1, 2, 2, 1], "class": list("xyxxyy")}))
     assert r.groups.tolist() == [(1, "x"), (1, "y"), (2, "x"), (2, "y")]
@@ -103,6 +166,10 @@ def test_a_bad_row_is_named_by_its_place_before_grouping(quantifier):
         ([1, 2], "2 values"),
         ([1, "a"] * 3, "one type"),
         ({}, "no col"),
+        (set(range(6)), "in order"),
+        ({"site": "abcdef"}, "value for each row"),
+        ([pd.Series(PATTERN, name="day")] * 2, "named 'day'"),
+        ([DAYS[0], dt.datetime(2025, 1, 1, 5)] * 3, "mixes dates with times"),
     ],
 )
 def test_bad_groups_are_explained(quantifier, groups, message):
@@ -127,5 +194,32 @@ def test_the_plot_shows_every_share_and_keeps_text_as_text(quantifier, axis):
     r = quantifier.estimate(SCORES, {"$\\bad$": axis, "site": ["_a $\\bad$"] * 6})
     ax = Figure().subplots()
     r.plot(ax).savefig(io.BytesIO(), format="png")
-    assert_allclose(ax.lines[0].get_ydata(), r.prevalence[:, 1])
+    assert_allclose(ax.lines[0].get_ydata(), r.prevalence[:, 0])
     assert ax.get_xlabel().startswith("$\\bad$")
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_the_plot_runs_along_the_days_and_says_what_it_leaves_out(quantifier, zone):
+    day = pd.to_datetime([*DAYS, *DAYS[:2], None]).tz_localize(zone)
+    ax = Figure().subplots()
+    quantifier.estimate(SCORES, {"site": [7, 7, 7, 8, 8, 8], "day": day}).plot(ax)
+    assert [line.get_xdata().astype("M8[D]").tolist() for line in ax.lines] == [DAYS, DAYS[:2]]
+    assert "not drawn: 1 group" in ax.get_xlabel()
+
+
+def test_the_plot_draws_the_rarer_of_two_named_classes_unless_told(quantifier):
+    r = quantifier.estimate(SCORES / 2, PATTERN)
+    for classes, name in [(None, "$fraud"), ("ok", "ok")]:
+        ax = Figure().subplots()
+        r.plot(ax, classes=classes)
+        assert ax.get_ylabel().startswith(f"share of {name},")
+    with pytest.raises(ValueError, match="must be among"):
+        r.plot(ax, classes="spam")
+
+
+def test_a_plot_without_groups_names_the_classes_and_the_status(draw):
+    r = ps.PACC("precomputed").fit(*draw(200, 200, 200)).estimate([[0.5, 0.25, 0.25]] * 500)
+    ax = Figure().subplots()
+    r.plot(ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["0", "1", "2"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["poor_fit"]

@@ -4,17 +4,15 @@ Arrow does the hashing and sorting, because it has a type for every column that 
 imported only when there are groups.
 """
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from priorshift._typing import Integers
 from priorshift.backend.parts import record
-from priorshift.inputs.tables import as_frame
+from priorshift.inputs.group_columns import read_columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -65,9 +63,14 @@ class Keys:
                 f"{theirs.column_names}."
             )
         try:
-            both = pa.concat_tables([ours, theirs], promote_options="permissive")
+            both = pa.concat_tables(
+                [_typed_like(ours, theirs), _typed_like(theirs, ours)], promote_options="permissive"
+            )
         except pa.ArrowException as error:
-            raise TypeError(f"The summaries' group columns differ in type. {error}") from None
+            raise TypeError(
+                "The summaries' group columns differ in type. Cast them to one type before "
+                f"summarising. {error}"
+            ) from None
         groups = encode_groups(both, len(both))
         used = groups.order[np.isin(groups.order, groups.codes)]
         place = np.empty(len(groups.order), np.int64)
@@ -91,13 +94,7 @@ def encode_groups(groups: Any, count: int) -> Groups:
 
     codes = np.zeros(0, np.int32)
     keys: dict[str, pa.Array] = {}
-    for name, values in _columns(groups).items():
-        column = _to_arrow(name, values)
-        if len(column) != count:
-            raise ValueError(
-                f"The group column {name!r} has {len(column)} values, but X has {count} rows. Give "
-                "one value for each row."
-            )
+    for name, column in read_columns(groups, count).items():
         own_codes, own_keys = _encode_column(column)
         if keys:
             width = max(len(own_keys), 1)
@@ -112,49 +109,18 @@ def encode_groups(groups: Any, count: int) -> Groups:
     return Groups(codes, table, order.to_numpy().astype(np.int64))
 
 
-def _columns(groups: Any) -> dict[str, Any]:
-    if isinstance(groups, str | bytes) or not hasattr(groups, "__len__"):
-        raise TypeError(
-            f"groups must hold a value for each row, such as df['day'] or df[['day', 'site']]; "
-            f"got {groups!r}."
-        )
-    if (frame := as_frame(groups)) is not None:
-        named = {name: frame.get_column(name).to_native() for name in frame.columns}
-    elif isinstance(groups, Mapping):
-        named = dict(groups)
-    elif isinstance(groups, np.ndarray) and groups.dtype.names:
-        named = {name: groups[name] for name in groups.dtype.names}
-    elif isinstance(groups, np.ndarray) and groups.ndim == 2:
-        named = {f"group_{k}": column for k, column in enumerate(groups.T)}
-    elif isinstance(groups, list | tuple) and groups and isinstance(groups[0], list | tuple):
-        named = {f"group_{k}": column for k, column in enumerate(zip(*groups, strict=True))}
-    else:
-        name = getattr(groups, "name", None)
-        named = {name if isinstance(name, str) and name else "group": groups}
-    if not named:
-        raise ValueError("groups has no columns. For one estimate over all rows, pass None.")
-    return {str(name): column for name, column in named.items()}
-
-
-def _to_arrow(name: str, values: Any) -> "pa.Array":
+def _typed_like(table: "pa.Table", other: "pa.Table") -> "pa.Table":
+    """Adopts the other's type where a reader may well have guessed differently for each chunk."""
     import pyarrow as pa
 
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and series.implementation.is_polars():
-        values = series.to_arrow()
-    try:
-        if not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
-        raise TypeError(
-            f"The group column {name!r} must hold values of one type, such as strings, integers or "
-            f"dates. {error}"
-        ) from None
-    if pa.types.is_nested(values.type):
-        raise TypeError(f"The group column {name!r} holds {values.type}, not single values.")
-    if isinstance(values, pa.ChunkedArray):
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    return values
+    def adapted(column: "pa.ChunkedArray", kind: "pa.DataType") -> Any:
+        if column.null_count == len(column) and column.type != kind:
+            return pa.nulls(len(column))
+        if pa.types.is_date(column.type) and pa.types.is_timestamp(kind) and kind.tz is None:
+            return column.cast(kind)
+        return column
+
+    return pa.table(list(map(adapted, table.columns, other.schema.types)), table.column_names)
 
 
 def _encode_column(column: "pa.Array") -> tuple[NDArray[np.int32], "pa.Array"]:
@@ -171,9 +137,8 @@ def _encode_column(column: "pa.Array") -> tuple[NDArray[np.int32], "pa.Array"]:
         is_plain = np.array_equal(distinct, np.arange(len(distinct)))
         return indices if is_plain else distinct[indices], keys
 
-    if (pa.types.is_signed_integer(kind) or kind == pa.date32()) and len(
-        column
-    ) > column.null_count == 0:
+    is_whole = pa.types.is_signed_integer(kind) or kind == pa.date32()
+    if is_whole and len(column) > 0 and column.null_count == 0:
         numbers = (column.view(pa.int32()) if kind == pa.date32() else column).to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < min(_MOST_SPARSE_CODES, 4 * len(column)):

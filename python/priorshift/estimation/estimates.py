@@ -1,6 +1,8 @@
 """The result of ``estimate``: a share with its interval, for every group and class."""
 
+import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +22,15 @@ _STATUS_NAMES = np.array([status.name.lower() for status in Status])
 _MOST_LINES = 24
 
 
+def caption(key: Any) -> str:
+    """A group's value as text. A time at midnight shows as its day."""
+    if isinstance(key, np.datetime64):
+        return str(np.datetime_as_string(key, unit="auto")).replace("T", " ")
+    if isinstance(key, datetime):
+        return re.sub(r" 00:00:00([+-].*)?$", "", str(key))
+    return str(key)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
     """Class shares for each group, from a quantifier's ``estimate``.
@@ -28,7 +39,8 @@ class Estimates:
     ----------
     groups : ndarray of shape (n_groups,)
         The groups, sorted, with missing values last. Several group columns give a structured
-        array; no groups give ``[None]``.
+        array; no groups give ``[None]``. A pandas period stands as its start, and an interval as
+        its text.
     classes : ndarray of shape (n_classes,)
     n : ndarray of shape (n_groups,)
         Each group's number of items, or its total weight.
@@ -113,15 +125,22 @@ class Estimates:
         """As `to_arrow`, in a pandas data frame."""
         return self.to_arrow().to_pandas(integer_object_nulls=True)
 
-    def plot(self, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, ax: "Axes | None" = None, *, classes: Any = None) -> "Figure":
         """Draw the shares with their intervals, and mark the groups whose status is not ok.
 
         Dates and numbers run along the x axis, with a band for the interval; other groups get a
-        point and a bar each. With two classes only the second is drawn. Needs the ``plot`` extra.
+        point and a bar each. Needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        classes : class or list of classes, optional
+            Those to draw. By default all are, except that one of two is enough: the rarer if they
+            are named by text, and otherwise the second.
         """
         from priorshift.estimation.estimates_plot import plot_estimates
 
-        return plot_estimates(self, ax)
+        return plot_estimates(self, ax, classes)
 
     def _group_columns(self) -> dict[str, NDArray[Any]]:
         if self._keys is None:
@@ -140,9 +159,14 @@ class Estimates:
         for g, k in (divmod(row, n_classes) for row in shown):
             low, high = self.low[g, k], self.high[g, k]
             interval = "not available" if np.isnan(low) else f"{low:.4f} to {high:.4f}"
-            names = [*(column[g] for column in keys.values()), self.classes[k]]
-            figures = [f"{self.prevalence[g, k]:.4f}", interval, f"{self.n[g]:,}", self.status[g]]
-            lines.append([*map(str, names), *figures])
+            names = [*(caption(column[g]) for column in keys.values()), str(self.classes[k])]
+            figures = [
+                f"{self.prevalence[g, k]:.4f}",
+                interval,
+                f"{self.n[g]:,.15g}",
+                self.status[g],
+            ]
+            lines.append([*names, *figures])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         if total > _MOST_LINES:

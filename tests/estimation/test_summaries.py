@@ -127,3 +127,19 @@ def test_a_dask_frame_is_summarised_on_worker_processes(draw):
             quantifier.summarize(partitioned["p"], frame["site"])
 
     assert_same(found, quantifier.estimate(frame["p"], frame[["day", "site"]]), 1e-5)
+
+
+def test_dask_columns_may_come_in_a_list_or_dict_and_partitions_may_be_empty(draw):
+    dd = pytest.importorskip("dask.dataframe")
+    quantifier = ps.PACC("precomputed").fit(draw(99, 99)[0][:, 1], [0] * 99 + [1] * 99)
+    rows = np.arange(400)
+    table = pd.DataFrame({"p": draw(200, 200)[0][:, 1], "day": rows // 100, "site": rows % 2})
+    frame = dd.from_pandas(table, npartitions=4)
+    frame, table = frame[frame.day != 1], table[table.day != 1]
+    whole = quantifier.estimate(table.p, table[["day", "site"]])
+    for groups in ([frame.day, frame.site], {"day": frame.day, "site": frame.site}):
+        pd.testing.assert_frame_equal(
+            quantifier.estimate(frame.p, groups).to_pandas(), whole.to_pandas()
+        )
+    with pytest.raises(TypeError, match="X is not"):
+        quantifier.estimate(table.p, frame.day)

@@ -54,26 +54,37 @@ class GoodnessOfFit:
 
     def rejects(self, observed: Floats, shares: Floats, sizes: Floats) -> NDArray[np.bool_]:
         """For each bag's cell shares, whether no mixture fits. ``shares`` start the search."""
-        matrix, n = self.matrix, len(self.audit_sizes)
-        # A cell where the audit saw none of a class may still hold some.
-        audit_variance = (matrix + 0.5 / self.audit_sizes) / self.audit_sizes
-
-        def variance(p: Floats, expected: Floats) -> Floats:
-            # Averaging with the observed keeps one item in a rare cell from counting as proof.
-            return (observed + expected) / (2 * sizes[:, None]) + p**2 @ audit_variance.T + 1e-300
-
-        p = shares + 0.01 / n
-        # Multiplicative steps of weighted, non-negative least squares.
+        n_cells, n = self.matrix.shape
+        limits = chdtri(np.maximum(n_cells - np.arange(n + 1), 1), _FALSE_ALARM_RATE)
+        suspects, p, m = np.arange(len(sizes)), shares + 0.01 / n, sizes[:, None]
         for _ in range(_ITERATIONS):
-            expected = p @ matrix.T
-            weight = 1 / variance(p, expected)
-            p = np.maximum(
-                p * ((observed * weight) @ matrix) / ((expected * weight) @ matrix), 1e-12
-            )
-        expected = p @ matrix.T
-        statistic = np.sum((observed - expected) ** 2 / variance(p, expected), axis=1)
-        freedom = len(matrix) - np.sum(p > 0.01 / n, axis=1)
-        return statistic > chdtri(np.maximum(freedom, 1), _FALSE_ALARM_RATE)
+            # One mixture that fits is enough, and for most bags the method's own answer is one.
+            unfit = self._statistic(observed, p, m) > limits[n]
+            suspects, observed, p, m = suspects[unfit], observed[unfit], p[unfit], m[unfit]
+            if len(suspects) == 0:
+                break
+            p = self._improved(observed, p, m)
+        rejected = np.zeros(len(sizes), np.bool_)
+        rejected[suspects] = self._statistic(observed, p, m) > limits[np.sum(p > 0.01 / n, axis=1)]
+        return rejected
+
+    def _statistic(self, observed: Floats, p: Floats, m: Floats) -> Floats:
+        expected, variance = self._moments(observed, p, m)
+        return np.sum((observed - expected) ** 2 / variance, axis=1)
+
+    def _improved(self, observed: Floats, p: Floats, m: Floats) -> Floats:
+        """A multiplicative step of weighted, non-negative least squares."""
+        expected, variance = self._moments(observed, p, m)
+        ratio = ((observed / variance) @ self.matrix) / ((expected / variance) @ self.matrix)
+        return np.maximum(p * ratio, 1e-12)
+
+    def _moments(self, observed: Floats, p: Floats, m: Floats) -> tuple[Floats, Floats]:
+        """The cell shares of bags of size m at mix p, and the variances of their errors."""
+        expected = p @ self.matrix.T
+        # A cell where the audit saw none of a class may still hold some.
+        in_audit = (self.matrix + 0.5 / self.audit_sizes) / self.audit_sizes
+        # Averaging with the observed keeps one item in a rare cell from counting as proof.
+        return expected, (observed + expected) / (2 * m) + p**2 @ in_audit.T + 1e-300
 
 
 def _quantiles(values: Floats, weights: Floats, n_cells: int) -> Floats:

@@ -75,6 +75,8 @@ def _is_list_of_columns(groups: Any) -> bool:
 
 
 def _require_sequence(what: str, values: Any) -> None:
+    if hasattr(type(values), "__dask_graph__"):
+        raise TypeError(f"{what} is a Dask collection, but X is not. Take both from one frame.")
     is_scalar = not hasattr(values, "__len__") or (
         isinstance(values, np.ndarray) and not values.ndim
     )

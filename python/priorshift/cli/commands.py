@@ -103,6 +103,10 @@ def estimate(
     strict: Annotated[
         bool, Option("--strict", help="Exit with status 3 if any group's status is not ok.")
     ] = False,
+    device: Annotated[
+        str,
+        Option(metavar="NAME", help="cpu, cuda or cuda:N. It replaces the model's own."),
+    ] = "cpu",
     weight: options.Weight = None,
     columns: options.Columns = None,
     trust: options.Trust = None,
@@ -117,7 +121,7 @@ def estimate(
     files = expand(data, messages.warn)
     outputs.check_table_target(output, [model, *files])
     outputs.check_plot_target(plot, [model, *files])
-    quantifier = load_model(model, trust or [])
+    quantifier = load_model(model, trust or [], device)
     layout = Layout(options.names(columns), options.names(by), weight)
     request = options.request(delimiter, decimal, encoding, no_quotes)
     estimates = quantifier.estimate(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from priorshift.backend import devices
 from priorshift.cli.rows import ClassNames, naming_rows
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.errors import listing
@@ -39,10 +40,16 @@ class _Input(NamedTuple):
     convert: Callable[[Chunk], Any]
 
 
-def load_model(path: Path, trusted: Sequence[str]) -> Quantifier:
+def load_model(path: Path, trusted: Sequence[str], device: str = "cpu") -> Quantifier:
+    """The device that it was saved with is another machine's, so it does not count."""
     model = load(path, trusted=trusted)
     if isinstance(model, Summary):
         raise ValueError(f"{path} is a summary. Give the model first, and then the summaries.")
+    try:
+        devices.check(device)
+    except RuntimeError as error:  # No driver, or no card.
+        raise ValueError(str(error)) from None
+    model._score_on(device)
     return model
 
 

@@ -1,7 +1,7 @@
 """What every quantifier shares: fitting, and predicting one bag or many."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -275,8 +275,8 @@ class CompositeQuantifier(Quantifier):
     """Merges the answers of other quantifiers. It does so on the CPU, and so must they score."""
 
     @abstractmethod
-    def _members(self) -> Iterable[object]:
-        """The settings that should be quantifiers, unchecked."""
+    def _members(self) -> Sequence[Any]:
+        """Unfitted, and not yet checked to be quantifiers."""
 
     @property
     def _scoring_device(self) -> str:

@@ -1,6 +1,5 @@
 """Quantifiers made of many: on different samples, or with different classifiers."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import field, replace
 from typing import Any, Literal, TypeAlias, get_args
@@ -24,7 +23,7 @@ from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import take_rows
 from priorshift.methods.audit_base import ScoreQuantifier
-from priorshift.methods.base import Quantifier, quantifier
+from priorshift.methods.base import CompositeQuantifier, Quantifier, quantifier
 from priorshift.methods.counting import ACC, PACC
 from priorshift.methods.emq import EMQ
 from priorshift.methods.fitted import Fitted
@@ -44,7 +43,7 @@ Policy: TypeAlias = Literal["mean", "accuracy", "prevalence", "distribution"]
 
 
 @quantifier
-class Ensemble(Quantifier):
+class Ensemble(CompositeQuantifier):
     """The mean of copies of a quantifier, each fitted on a resample with a random class mix.
 
     From Perez-Gallego et al. (Information Fusion 2019). Each copy trains its own classifier, but
@@ -86,6 +85,9 @@ class Ensemble(Quantifier):
     min_per_class: int = 5
     n_jobs: int | None = None
     random_state: int | None = 0
+
+    def _members(self) -> Sequence[Any]:
+        return [self.quantifier]
 
     def _fit(self, X: Table, labels: Labels) -> Fitted:
         base = self.quantifier
@@ -201,17 +203,14 @@ class _AbovePrior(Representation):
 
 
 @quantifier
-class _MedianOfClassifiers(Quantifier):
+class _MedianOfClassifiers(CompositeQuantifier):
     classifiers: Sequence[Any] | Literal["published"] | None = field(default=None, kw_only=False)
     cv: Any = 5
     n_jobs: int | None = None
     random_state: int | None = 0
 
-    @abstractmethod
-    def _quantifiers(self) -> Sequence[Any]: ...
-
     def _fit(self, X: Table, labels: Labels) -> Fitted:
-        methods = self._quantifiers()
+        methods = self._members()
         for method in methods:
             self._check_method(method)
             method._read_labels(X, labels.classes[labels.codes])
@@ -293,7 +292,7 @@ class MCSQ(_MedianOfClassifiers):
 
     quantifier: Any = None
 
-    def _quantifiers(self) -> Sequence[Any]:
+    def _members(self) -> Sequence[Any]:
         return [PACC() if self.quantifier is None else self.quantifier]
 
 
@@ -321,7 +320,7 @@ class MCMQ(_MedianOfClassifiers):
 
     quantifiers: Sequence[Any] | None = None
 
-    def _quantifiers(self) -> Sequence[Any]:
+    def _members(self) -> Sequence[Any]:
         if self.quantifiers is None:
             return [EMQ(), ACC(), PACC(), DistributionMatching(representation=_AbovePrior())]
         if not (isinstance(self.quantifiers, list | tuple) and self.quantifiers):

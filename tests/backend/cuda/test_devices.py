@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import priorshift as ps
 from priorshift.backend.cuda import runtime
+from priorshift.cli import main
 from tests.samples import labels_for, scores_for
 
 RNG = np.random.default_rng(0)
@@ -149,7 +150,15 @@ def test_a_search_scores_where_its_winner_does(emulated):
     assert uses_the_card(lambda: search.predict(emulated.asarray(NEW)))
 
 
-@pytest.mark.parametrize("wrap", [ps.OneVsAll])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        ps.OneVsAll,
+        lambda q: ps.Ensemble(q, n_members=2),
+        lambda q: ps.MCSQ(["precomputed"], quantifier=q),
+        lambda q: ps.MCMQ(["precomputed"], quantifiers=[ps.ACC(), q]),
+    ],
+)
 def test_a_wrapper_refuses_members_that_ask_for_a_gpu(wrap):
     member = ps.PACC(cv=2)
     q = wrap(member).fit(X, Y)
@@ -194,6 +203,40 @@ def test_a_model_fitted_for_a_gpu_loads_and_scores_without_one(emulated, tmp_pat
         assert loaded.device == "cuda"
         shares = loaded.set_params(device="cpu").predict(NEW)
         assert_array_equal(shares, fitted("KDEyML").predict(NEW))
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_the_command_line_chooses_its_own_device(emulated, searched, tmp_path, monkeypatch, capsys):
+    def run(command):
+        emulated.launches.clear()
+        with pytest.raises(SystemExit) as end:
+            main(command.split())
+        return end.value.code, *capsys.readouterr()
+
+    def no_driver():
+        raise emulated.cuda.runtime.CUDARuntimeError("cudaErrorInsufficientDriver")
+
+    monkeypatch.chdir(tmp_path)
+    q = ps.EMQ("precomputed", device="cuda")
+    if searched:
+        q = ps.GridSearch(q, {"ordinal": [0]}, ps.UPP(bag_size=20, n_bags=2, random_state=0))
+    ps.save(q.fit(X, Y), "gpu.psq")
+    ps.save(fitted(), "cpu.psq")
+    ps.save(ps.OneVsAll(ps.DyS("precomputed")).fit(X, Y), "only_cpu.psq")
+    np.savetxt("new.csv", NEW, delimiter=",", header="0,1,2", comments="")
+    assert run("estimate cpu.psq new.csv --device cuda")[0] == 0
+    assert "solve_small_bags" in emulated.launches
+    assert (
+        "OneVsAll scores only on the CPU" in run("estimate only_cpu.psq new.csv --device cuda")[2]
+    )
+
+    emulated.cuda.runtime.getDeviceCount = no_driver
+    runtime.cupy.cache_clear()
+    assert run("summarize gpu.psq new.csv -o new.psq")[0] == run("inspect gpu.psq")[0] == 0
+    assert run("estimate gpu.psq new.csv")[:2] == (0, run("estimate cpu.psq new.csv")[1])
+    status, _, message = run("estimate gpu.psq new.csv --device cuda")
+    assert status == 1
+    assert "NVIDIA driver" in message
 
 
 def test_ops_return_the_callers_kind_of_array(cupy):

@@ -18,6 +18,8 @@ constexpr std::size_t kMostFloat64Values = 1 << 18;
 
 // A bag of at least kLeastTilesToThin tiles starts from the answer for every kThinning-th tile.
 constexpr std::size_t kLeastTilesToThin = 256, kThinning = 16;
+// Its Hessians come from those tiles too, unless this many steps have not been enough.
+constexpr int kSampledHessians = 8;
 
 // EM steps cost a fraction of a Newton step, and far from the optimum they gain about as much.
 constexpr int kColdEmSteps = 4;
@@ -81,13 +83,13 @@ class BagLikelihood final : Objective {
     return items_.weighted() ? weights_.data() + t * kTileRows : unit_weights(panels_[t].n_rows);
   }
 
-  // Overwrites `sums` with what add(first_tile, end_tile, part) gives over every stride-th tile.
+  // Overwrites `sums` with the total of add(tile, part) over every stride-th tile.
   template <class Add>
   void sum_tiles(std::size_t stride, double cost_per_row, double* sums, std::size_t width,
                  Add add) const {
     parallel_sum(ceil_div(panels_.count(), stride), cost_per_row * kTileRows, context_, sums, width,
                  [&](std::size_t first, std::size_t last, double* part) {
-                   add(first * stride, std::min(last * stride, panels_.count()), part);
+                   for (std::size_t i = first; i < last; ++i) add(i * stride, part);
                  });
   }
 
@@ -101,7 +103,7 @@ class BagLikelihood final : Objective {
 
     stride_ = stride;
     exact_ = false;
-    n_hessians_ = 0;
+    sampled_hessians_left_ = warm ? kSampledHessians : 0;
     total_weight_ = 0;
     for (std::size_t t = 0; t < panels_.count(); t += stride) {
       const int n_rows = panels_[t].n_rows;
@@ -127,22 +129,17 @@ class BagLikelihood final : Objective {
 
   Slope slope(double a) const {
     double sums[2];
-    sum_tiles(stride_, 0.5, sums, 2, [&](std::size_t first, std::size_t end, double* part) {
-      for (std::size_t t = first; t < end; t += stride_) {
-        kernels_.add_pole_sums(panels_.data(t), weights(t), panels_[t].n_rows, a, part);
-      }
+    sum_tiles(stride_, 0.5, sums, 2, [&](std::size_t t, double* part) {
+      kernels_.add_pole_sums(panels_.data(t), weights(t), panels_[t].n_rows, a, part);
     });
     return {-sums[0] / total_weight_, sums[1] / total_weight_};
   }
 
   void sum_ratios(const double* p) {
-    sums_.resize(n_ + 1);
-    sum_tiles(stride_, 2 + 0.2 * n_, sums_.data(), n_ + 1,
-              [&](std::size_t first, std::size_t end, double* part) {
-                for (std::size_t t = first; t < end; t += stride_) {
-                  kernels_.add_ratios(panels_[t], weights(t), p, part);
-                }
-              });
+    sums_.resize(2 * n_ + 1);
+    const auto add = sampled_hessians_left_ ? kernels_.add_ratios_and_squares : kernels_.add_ratios;
+    sum_tiles(stride_, 2 + 0.2 * n_, sums_.data(), sums_.size(),
+              [&](std::size_t t, double* part) { add(panels_[t], weights(t), p, part); });
   }
 
   double evaluate(const double* p, double* gradient) override {
@@ -152,54 +149,34 @@ class BagLikelihood final : Objective {
   }
 
   void hessian(const double* p, const std::vector<int>& classes, bool, double* lower) override {
-    const std::size_t size = classes.size() * classes.size(),
-                      thinning = hessian_thinning(p, classes);
-    const std::size_t stride = stride_ * thinning;
+    const int count = length(classes);
+    const bool sampled = sampled_hessians_left_ > 0;
+    sampled_hessians_left_ -= sampled;
     const auto add = exact_ ? kernels_.add_information : kernels_.add_rough_information;
-    sum_tiles(stride, 2 + 0.2 * n_ + 0.02 * size, lower, size,
-              [&](std::size_t first, std::size_t end, double* part) {
-                Buffer<double> own;
-                const ActiveClasses active =
-                    active_classes(classes, part == lower ? scratch_ : own);
-                for (std::size_t t = first; t < end; t += stride)
-                  add(panels_[t], weights(t), p, active, part);
+    sum_tiles(stride_ * (sampled ? kThinning : 1), 2 + 0.2 * n_ + 0.02 * count * count, lower,
+              count * count, [&](std::size_t t, double* part) {
+                thread_local Buffer<double> scratch;
+                add(panels_[t], weights(t), p, active_classes(classes, scratch), part);
               });
 
-    // A rare class's mean likelihood ratio falls like 1 / (p + c), which a tangent follows badly.
-    // Dividing its curvature by that ratio makes the step exact for such a curve, and changes
-    // nothing at the optimum, where (without a penalty) the ratio is one.
-    const int count = length(classes);
     scales_.resize(count);
     for (int a = 0; a < count; ++a) {
+      // A sample gives the correlations; it may miss a rare class, so the diagonal is the bag's.
+      const double to_whole = sampled ? sums_[n_ + 1 + classes[a]] / lower[a * count + a] : 1;
+      // A rare class's mean likelihood ratio falls like 1 / (p + c), which a tangent follows badly.
+      // Dividing its curvature by that ratio makes the step exact for such a curve, and changes
+      // nothing at the optimum, where (without a penalty) the ratio is one.
       const double ratio =
           newton_->is_penalized() ? 1 : std::clamp(sums_[classes[a]] / total_weight_, 0.25, 100.0);
-      scales_[a] = std::sqrt(thinning / (ratio * total_weight_));
+      scales_[a] = std::sqrt(to_whole / (ratio * total_weight_));
       for (int b = 0; b <= a; ++b) lower[a * count + b] *= scales_[a] * scales_[b];
     }
   }
 
-  // A large bag's first Hessians come from a sample that still holds enough of its rarest class.
-  // If those steps do not finish the search, the sample was a poor one.
-  std::size_t hessian_thinning(const double* p, const std::vector<int>& classes) {
-    constexpr double kEnoughItems = 100;
-    constexpr int kMostThinHessians = 4;
-    const std::size_t n_tiles = panels_.count() / stride_;
-    if (exact_ || items_.weighted() || n_tiles < kLeastTilesToThin ||
-        ++n_hessians_ > kMostThinHessians)
-      return 1;
-    // The sample that gave the start is good for one step more, unless it missed something.
-    const double highest_ratio = *std::max_element(sums_.begin(), sums_.end() - 1) / total_weight_;
-    if (n_hessians_ == 1 && highest_ratio < 1.25) return kThinning;
-    double rarest = 1;
-    for (int j : classes) {
-      const bool leaving = p[j] < kRevival && sums_[j] < 0.9 * total_weight_;
-      if (!leaving) rarest = std::min(rarest, p[j]);
-    }
-    return std::size_t(
-        std::clamp(rarest * n_tiles * kTileRows / kEnoughItems, 1.0, double(kThinning)));
+  bool sharpen() override {
+    sampled_hessians_left_ = 0;
+    return !std::exchange(exact_, true);
   }
-
-  bool sharpen() override { return !std::exchange(exact_, true); }
 
   const Items& items_;
   Items::Reader& reader_;
@@ -209,13 +186,13 @@ class BagLikelihood final : Objective {
   const LikelihoodKernels<T>& kernels_;
 
   Panels<T> panels_;
-  Buffer<double> weights_, scratch_;
+  Buffer<double> weights_;
   Vector sums_;  // of the last evaluation
   Vector scales_;
   std::size_t stride_ = 1;
   double total_weight_ = 0;
   bool exact_ = false;
-  int n_hessians_ = 0;
+  int sampled_hessians_left_ = 0;
 };
 
 class Likelihood final : public Estimator {

@@ -151,19 +151,50 @@ void pack(const Tile& likelihoods, T* panel) {
   }
 }
 
-template <class T>
+// Adds the sums of r * A[., j] and of r2 * A[., j]^2, for kCols columns.
+template <int kCols, class T>
+PRIORSHIFT_INLINE void add_two_moments(const T* columns, int n_rows, const double* r,
+                                       const double* r2, double* sums, double* squares,
+                                       NextPanel<T>& next) {
+  Doubles firsts[kCols] = {}, seconds[kCols] = {};
+  for (int i = 0; i < n_rows; i += kLanes) {
+    next.prefetch(1);
+    PRIORSHIFT_UNROLL
+    for (int c = 0; c < kCols; ++c) {
+      const Doubles x = load_widened(columns + c * kTileRows + i);
+      firsts[c] += load(r + i) * x;
+      seconds[c] += load(r2 + i) * (x * x);
+    }
+  }
+  PRIORSHIFT_UNROLL
+  for (int c = 0; c < kCols; ++c) {
+    sums[c] += sum_of(firsts[c]);
+    squares[c] += sum_of(seconds[c]);
+  }
+}
+
+template <bool kSquares, class T>
 void add_ratios(Panel<const T> panel, const double* weights, const double* p, double* sums) {
-  alignas(64) double u[kTileRows];
+  alignas(64) double u[kTileRows], u2[kTileRows];
   NextPanel next(panel);
   mix(panel, p, u, next);
   Doubles log_likelihood{};
   for (int r = 0; r < panel.n_rows; r += kLanes) {
-    const Doubles mixture = load(u + r), weight = load(weights + r);
+    const Doubles mixture = load(u + r), weight = load(weights + r), inverse = 1.0 / mixture;
     log_likelihood += weight * log(mixture);
-    store(u + r, weight / mixture);
+    store(u + r, weight * inverse);
+    if constexpr (kSquares) store(u2 + r, weight * inverse * inverse);
   }
-  add_projection(panel, u, sums, next);
-  sums[panel.n_classes] += sum_of(log_likelihood);
+  const int n = panel.n_classes;
+  sums[n] += sum_of(log_likelihood);
+  if constexpr (!kSquares) return add_projection(panel, u, sums, next);
+
+  int j = 0;
+  const auto column = [&] { return panel.values + std::size_t(j) * kTileRows; };
+  double* squares = sums + n + 1;
+  for (; j + 5 <= n; j += 5)
+    add_two_moments<5>(column(), panel.n_rows, u, u2, sums + j, squares + j, next);
+  for (; j < n; ++j) add_two_moments<1>(column(), panel.n_rows, u, u2, sums + j, squares + j, next);
 }
 
 template <class P, class T>
@@ -203,9 +234,13 @@ void add_pole_sums(const T* poles, const double* weights, int n_rows, double a, 
 }
 
 template <class T>
-constexpr LikelihoodKernels<T> kLikelihoodKernels{
-    pack<T>,       add_ratios<T>,   add_information<double, T>, add_information<float, T>,
-    pack_poles<T>, add_pole_sums<T>};
+constexpr LikelihoodKernels<T> kLikelihoodKernels{pack<T>,
+                                                  add_ratios<false, T>,
+                                                  add_ratios<true, T>,
+                                                  add_information<double, T>,
+                                                  add_information<float, T>,
+                                                  pack_poles<T>,
+                                                  add_pole_sums<T>};
 
 }  // namespace
 

@@ -36,6 +36,9 @@ struct LikelihoodKernels {
   void (*pack)(const Tile& likelihoods, T* panel);
   // Adds the sum of w * A[., j] / u to sums[j], and the sum of w * log(u) to sums[n_classes].
   void (*add_ratios)(Panel<const T> panel, const double* weights, const double* p, double* sums);
+  // The same, and also adds the sum of w * (A[., j] / u)^2 to sums[n_classes + 1 + j].
+  void (*add_ratios_and_squares)(Panel<const T> panel, const double* weights, const double* p,
+                                 double* sums);
   // Adds the sum of w * A[., j] * A[., k] / u^2 to the lower triangle of a (count, count) matrix.
   void (*add_information)(Panel<const T> panel, const double* weights, const double* p,
                           ActiveClasses active, double* information);

@@ -28,19 +28,27 @@ struct Ieee<float> {
   static constexpr int kExpDegree = 6;
 };
 
-// The Taylor series of 2^r from its term kTerm on, by Horner's rule.
-template <class T, int kTerm = 0>
-PRIORSHIFT_INLINE Vec<T> exp2_series(Vec<T> r) {
+// The sum of every kStep-th term of the Taylor series of 2^r from kTerm on, divided by r^kTerm.
+// `power` is r^kStep.
+template <class T, int kStep, int kTerm>
+PRIORSHIFT_INLINE Vec<T> exp2_terms(Vec<T> power) {
   constexpr T kCoefficient = [] {
     double coefficient = 1;
     for (int k = 1; k <= kTerm; ++k) coefficient *= kLn2 / k;
     return static_cast<T>(coefficient);
   }();
-  if constexpr (kTerm == Ieee<T>::kExpDegree) {
+  if constexpr (kTerm + kStep > Ieee<T>::kExpDegree) {
     return splat(kCoefficient);
   } else {
-    return kCoefficient + r * exp2_series<T, kTerm + 1>(r);
+    return kCoefficient + power * exp2_terms<T, kStep, kTerm + kStep>(power);
   }
+}
+
+// Float64's series is so long that its even and odd terms are best summed side by side.
+template <class T>
+PRIORSHIFT_INLINE Vec<T> exp2_series(Vec<T> r) {
+  if constexpr (sizeof(T) == sizeof(float)) return exp2_terms<T, 1, 0>(r);
+  return exp2_terms<T, 2, 0>(r * r) + r * exp2_terms<T, 2, 1>(r * r);
 }
 
 // 2^x for x <= kExponentLimit. Below -kExponentLimit it stays at that tiny value, because
@@ -73,11 +81,14 @@ PRIORSHIFT_INLINE Doubles log(Doubles x) {
   const Doubles m = bit_cast<Doubles>((shifted & kMantissa) + kRootHalf);
 
   // log(m) = 2 atanh(s) = 2 (s + s^3/3 + s^5/5 + ...), where |s| < 0.172.
-  const Doubles s = (m - 1.0) / (m + 1.0), s2 = s * s;
-  Doubles series = splat(2.0 / 19);
+  const Doubles s = (m - 1.0) / (m + 1.0), s2 = s * s, s4 = s2 * s2;
+  Doubles even = splat(2.0 / 17), odd = splat(2.0 / 19);
   PRIORSHIFT_UNROLL
-  for (int power = 17; power >= 1; power -= 2) series = series * s2 + 2.0 / power;
-  return s * series + e * kLn2;
+  for (int power = 13; power >= 1; power -= 4) {
+    even = even * s4 + 2.0 / power;
+    odd = odd * s4 + 2.0 / (power + 2);
+  }
+  return s * (even + s2 * odd) + e * kLn2;
 }
 
 }  // namespace

@@ -63,6 +63,18 @@ def test_likelihood_of_a_large_bag_meets_the_optimality_conditions(isa, n, size)
         assert solvers.likelihood_gap(pool, shares[0], counts) < 1e-5
 
 
+@pytest.mark.parametrize("separation", [0.05, 0.5, 8])
+@pytest.mark.parametrize("n", [3, 12])
+def test_a_large_bag_sorted_by_class_has_the_optimum_of_its_distinct_rows(n, separation):
+    rng = np.random.default_rng(n)
+    pool = shifted_scores(rng, n, 3000, separation)
+    pool = pool[np.argsort(pool.argmax(axis=1))]
+    estimator = parts.Likelihood((), n, None)
+    shares, status = cpu.estimate(estimator, Bags(np.repeat(pool, 40, axis=0)))
+    assert status is None
+    assert_allclose(shares, cpu.estimate(estimator, Bags(pool)).shares, atol=2e-6)
+
+
 def test_a_large_bag_may_have_all_its_weight_in_a_tile_that_thinning_skips():
     x, weights = np.tile(np.eye(3), (10_000, 1)), np.zeros(30_000)
     weights[99:102] = 0.1, 0.2, 0.7

@@ -46,7 +46,9 @@ class Reporter:
     def estimate_rows(self, groups: GroupedRows, level: float) -> Estimates:
         bags = groups.bags
         solution = models.solve(self._model, bags)
-        scores, cells = self._pool_scores(bags), self._pool_cells(bags)
+        # With the rows at hand, a sketch of each group would only cost memory.
+        scores = None if self._is_sketched else self._pool_scores(bags)
+        cells = self._pool_cells(bags)
         return self._report(groups.keys, groups.sizes, solution, bags, scores, cells, level)
 
     def summarize(self, groups: GroupedRows) -> Summary:

@@ -19,6 +19,7 @@ from priorshift.estimation.partitions import is_partitioned, summarize_partition
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs import bags as bag_inputs
 from priorshift.inputs.errors import RowError, listing
+from priorshift.inputs.group_columns import require_same_order
 from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
 from priorshift.inputs.parameters import check_number
@@ -196,6 +197,7 @@ class Quantifier(BaseEstimator, ABC):
     def _read_groups(
         self, X: Table, groups: Any, sample_weight: ArrayLike | None
     ) -> Iterator[GroupedRows]:
+        require_same_order(X, groups, sample_weight)
         with self._placed(X) as items:
             source, count = self._fitted.source, n_rows(items)
             # Groups are sorted, and their intervals found, on the host.

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import priorshift as ps
-from priorshift.inputs.group_columns import require_same_order
 
 SCORES = np.array([0.9, 0.1, 0.5, 0.8, 0.3, 0.2])
 PATTERN = [2, 0, 1, 2, 1, 0]
@@ -105,12 +104,12 @@ def test_chunks_merge_though_a_reader_typed_their_groups_differently(
     assert quantifier.estimate(a + b).n.tolist() == quantifier.estimate(b + a).n.tolist() == sizes
 
 
-def test_pandas_columns_in_different_orders_are_refused():
+def test_pandas_columns_in_different_orders_are_refused(quantifier):
     scores, day = pd.Series(SCORES), pd.Series(PATTERN)
-    require_same_order(scores, [day, day.set_axis(range(10, 16))], day)
+    assert len(quantifier.estimate(scores, [day, day.set_axis(range(10, 16))]).groups) == 3
     for groups in (day.sort_values(), [day, day.sort_values()], {"day": day.sort_values()}):
         with pytest.raises(ValueError, match="different orders"):
-            require_same_order(scores, groups)
+            quantifier.estimate(scores, groups)
 
 
 @pytest.mark.parametrize(

@@ -489,9 +489,7 @@ def test_texts_and_sparse_matrices_work(name):
 
 @score_methods
 @pytest.mark.parametrize("row", [[0.5, 0.5], [0.2, 0.8]])
-def test_constant_scores_warn(name, row, request):
-    if name == "QuaNet":
-        request.applymarker(pytest.mark.xfail(reason="It warns that it did not converge instead."))
+def test_constant_scores_warn(name, row):
     q = build(name).fit([row] * 30, [0] * 20 + [1] * 10)
     with pytest.warns(ps.QuantificationWarning, match="not identifiable"):
         assert q.predict([row] * 9).sum() == pytest.approx(1)

@@ -138,9 +138,9 @@ class QuaNet(NetworkQuantifier, _Classified):
         plan = losses.resolve(self.error), self._count("bags_per_epoch"), self._count("batch_size")
 
         run = self._run((X, labels))
-        source, rows, prior, splits = self._score(X, labels, run.seed)
+        source, rows, audit, splits = self._score(X, labels, run.seed)
         taught, held = (quanet.ScoredItems(rows[part], labels.take(part)) for part in splits)
-        reading = self._reading(*taught, prior)
+        reading = self._reading(*taught, audit.prior)
         with training.seeded(run) as device:
             network = quanet.QuaNetModule(reading, self._count("lstm_size"), head, dropout)
             lessons = quanet.QuaNetLessons(
@@ -150,7 +150,12 @@ class QuaNet(NetworkQuantifier, _Classified):
 
             def fitted() -> Fitted:
                 model = network.export(trainer.curves)
-                return Fitted(labels.classes, source, model, doubt_about(trainer.best))
+                return Fitted(
+                    labels.classes,
+                    source,
+                    model,
+                    models.twin_classes(audit) or doubt_about(trainer.best),
+                )
 
             try:
                 trainer.train("bags", lessons.prepare)
@@ -162,8 +167,8 @@ class QuaNet(NetworkQuantifier, _Classified):
 
     def _score(
         self, X: Table, labels: Labels, seed: int
-    ) -> tuple[EmbeddingSource, Rows, Any, tuple[Integers, Integers]]:
-        """The source, its rows for X, their prior, and the items to train and validate on."""
+    ) -> tuple[EmbeddingSource, Rows, Audit, tuple[Integers, Integers]]:
+        """The source, its rows for X, the audit, and the items to train and validate on."""
         if len(scarce := labels.classes[labels.counts < 3]):
             raise ValueError(
                 f"QuaNet splits the labelled items three ways, but the class {listing(scarce)} has "
@@ -184,7 +189,7 @@ class QuaNet(NetworkQuantifier, _Classified):
             replace(audit, values=audit.values[rest], labels=labels.take(rest))
         )
         source = EmbeddingSource(scores, audit.steps, _has_embedding(scores.classifier, X))
-        return source, source.rows(X), audit.prior, (rest, held)
+        return source, source.rows(X), audit, (rest, held)
 
     def _reading(self, rows: Rows, labels: Labels, prior: Any) -> QuaNetReading:
         n_classes = len(labels.classes)

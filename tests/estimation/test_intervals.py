@@ -98,6 +98,12 @@ def test_constant_scores_give_the_whole_range(method):
     assert_allclose([r.low[0], r.high[0]], [[0, 0], [1, 1]])
 
 
+def test_deeper_saturation_is_not_a_poor_fit():
+    audit = np.append(np.geomspace(1e-30, 1e-6, 200), np.linspace(0.5, 0.9, 200))
+    quantifier = ps.PACC("precomputed").fit(audit, np.repeat([0, 1], 200))
+    assert quantifier.estimate(np.where(audit < 0.5, audit**3, audit)).status.tolist() == ["ok"]
+
+
 def test_scores_that_are_only_noise_are_not_identifiable():
     rng = np.random.default_rng(0)
     r = ps.PACC("precomputed").fit(rng.random(200), [0, 1] * 100).estimate(rng.random(500))

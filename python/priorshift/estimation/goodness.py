@@ -17,6 +17,8 @@ from priorshift.inputs.sources import Audit
 
 _FALSE_ALARM_RATE = 0.005
 _LEAST_ITEMS_IN_CELL = 15
+# How much closer than this a probability is to 0 or 1 changes whenever a classifier is retrained.
+_SATURATED = 1e-4
 _ITERATIONS = 100
 
 
@@ -35,12 +37,13 @@ class GoodnessOfFit:
         n, sizes = audit.n_classes, audit.labels.counts
         balanced = 1 / sizes[audit.labels.codes]
         most = max(2, int(np.mean(np.minimum(sizes, 1000)) // _LEAST_ITEMS_IN_CELL))
+        unsaturated = audit.values.clip(_SATURATED, 1 - _SATURATED)
         if n == 2:
-            column, edges = 1, _quantiles(audit.values[:, 1], balanced, min(2 * most, 8))
+            column, edges = 1, _quantiles(unsaturated[:, 1], balanced, min(2 * most, 8))
         else:
             # Against each class's usual probability, so that a rare class can still be likeliest.
-            audit = audit.then(Winner(1 / np.maximum(balanced @ audit.values, 1e-12)))
-            winners = audit.values[:, 0]
+            winner = Winner(1 / np.maximum(balanced @ audit.values, 1e-12))
+            audit, winners = audit.then(winner), cpu.transform((winner,), unsaturated)[:, 0]
             column, edges = 0, np.arange(1.0, n)
             for j in np.unique(winners.astype(int)):
                 won = winners.astype(int) == j

@@ -138,6 +138,7 @@ def _try_out(fitted: Fitted) -> None:
         if (rows := _made_up_rows(fitted.source)) is None:
             return
         with grouped(fitted.source, rows, None, None) as bag:
+            fitted.solve(bag.bags)  # A summary may leave some of the model's parts unused.
             summary = fitted.reporter.summarize(bag)
         shares = fitted.reporter.estimate_summary(summary, level=0.95).prevalence
     if shares.shape != (1, len(fitted.classes)) or not np.isfinite(shares).all():

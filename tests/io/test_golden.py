@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from priorshift.io.psq import classes, migrations
-from tests.io import write_golden
-from tests.io.write_golden import FIELDS, GOLDEN
+from tests.io import pins, write_golden
+from tests.io.write_golden import CURE, CURRENT, GOLDEN
 
 RECORDED = {
     f"{index.parent.name}/{name}": (index.parent, name, entry)
@@ -38,13 +38,42 @@ def test_every_quantifier_has_a_file_of_the_current_version():
     assert not missing, RERUN
 
 
-def test_saved_classes_keep_their_fields():
-    pinned = json.loads(FIELDS.read_text())
-    today = {name: write_golden.saved_fields(classes.named(name)) for name in pinned}
-    assert today == pinned, (
-        "Files hold these fields. A new one needs a default that gives the old behaviour; any "
-        f"other change needs a step in priorshift.io.psq.migrations. Then: {RERUN}"
-    )
+@pytest.mark.parametrize("folder", sorted(GOLDEN.glob("v*")), ids=lambda folder: folder.name)
+def test_every_object_that_a_release_could_save_still_opens(folder):
+    pinned = json.loads((folder / "fields.json").read_text())
+    assert set(pins.broken(pinned, int(folder.name[1:]))) == set(), CURE
+
+
+def test_every_saveable_class_and_field_is_pinned():
+    pinned = json.loads((CURRENT / "fields.json").read_text())
+    assert pins.extended(pinned) == pinned, RERUN
+
+
+@pytest.mark.parametrize(
+    ("pinned", "problems"),
+    [
+        ({"Sums": ["values"]}, set()),
+        ({"Sums": ["values", "in_logs=False"], "Status": ["OK"]}, set()),
+        ({"Totals": ["values"]}, {"Totals is gone"}),
+        ({"Sums": ["totals"]}, {"Sums.totals is gone", "Sums.values has no default"}),
+        ({"Sums": ["values", "in_logs=True"]}, {"Sums.in_logs has another default"}),
+        ({"Status": ["OK", "FINE"]}, {"Status.FINE is gone"}),
+    ],
+)
+def test_the_pins_tell_safe_changes_from_breaking_ones(pinned, problems):
+    assert set(pins.broken(pinned, migrations.VERSION)) == problems
+
+
+def test_a_migration_mends_a_broken_pin(monkeypatch):
+    def rename(name, fields):
+        return "Sums", {"values": fields["totals"]}
+
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, rename])
+    assert not set(pins.broken({"Totals": ["totals"]}, migrations.VERSION))
+
+
+def test_an_added_field_is_pinned_with_its_default():
+    assert pins.extended({"Sums": ["values"]})["Sums"] == ["values", "in_logs=False"]
 
 
 def test_no_two_saveable_classes_share_a_name():

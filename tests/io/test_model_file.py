@@ -3,6 +3,7 @@ import datetime as dt
 import io
 import json
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -328,11 +329,28 @@ def test_nonsense_with_valid_checksums_is_refused(saved, name, field, value, mes
 
 @pytest.mark.parametrize("member", [-1, 2**31 - 1])
 def test_an_index_that_scipy_would_follow_blindly_is_refused(path, member):
-    quantifier = ps.load(GOLDEN / "v1/ISA.psq")
-    quantifier._fitted.source.members[0] = member
-    ps.save(quantifier, path)
+    contents = read(GOLDEN / "v1/ISA.psq")
+    array = contents.manifest["nodes"][
+        node_of(contents, "PatternSource")["fields"]["members"]["node"]
+    ]
+    members = np.frombuffer(contents.blobs[array["blob"]], array["dtype"]).copy()
+    members[0] = member
+    contents.blobs[array["blob"]] = members.tobytes()
+    rewrite(path, contents)
     with pytest.raises(ValueError, match="patterns name features that it does not have"):
         ps.load(path)
+
+
+def test_what_would_not_load_is_not_saved(saved):
+    before, quantifier = saved.read_bytes(), ps.load(GOLDEN / "v1/ISA.psq")
+    quantifier.note = "for Monday"
+    with pytest.raises(TypeError, match="the attribute 'note' is not one of ISA's own"):
+        ps.save(quantifier, saved)
+    del quantifier.note
+    quantifier._fitted.source.members[0] = -1
+    with pytest.raises(ValueError, match=r"Cannot save ISA\._state\.source, as it would not load"):
+        ps.save(quantifier, saved)
+    assert saved.read_bytes() == before
 
 
 def test_a_small_file_cannot_expand_for_ever(path):
@@ -356,6 +374,20 @@ def test_old_names_and_absent_fields_are_brought_up_to_date(saved, monkeypatch):
     loaded = ps.load(saved)
     assert loaded.ordinal == 0
     np.testing.assert_array_equal(loaded.predict([0.3, 0.6]), expected)
+
+
+def test_an_old_summary_still_suits_its_model_after_a_migration_changes_it(saved, monkeypatch):
+    def loosen(name, fields):
+        return name, fields | ({"tolerance": 0.25} if name == "Probabilities" else {})
+
+    ps.save(ps.PACC("precomputed").fit([[0.9, 0.1], [0.2, 0.8]] * 9, [0, 1] * 9), saved)
+    summary = ps.load(saved).summarize([[0.9, 0.1]] * 3 + [[0.2, 0.8]])
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, loosen])
+    migrated = ps.load(saved)
+    assert migrated._fitted.model.steps[0].tolerance == 0.25
+    ps.save(migrated, saved)
+    for quantifier in (migrated, ps.load(saved), pickle.loads(pickle.dumps(migrated))):
+        np.testing.assert_allclose(quantifier.estimate(summary).prevalence, [[0.75, 0.25]])
 
 
 def mutate(contents, rng):

@@ -3,19 +3,18 @@
     python -m tests.io.write_golden
 
 Files that exist are kept: once released, they must open for ever. Run this after adding a
-quantifier, a saved field or a format version. Before a release, ``--replace`` rewrites the current
-version's files.
+quantifier, a record, a field or a format version. ``--replace`` rewrites the current version's
+files, which is right only while no release has written that version.
 """
 
 import argparse
 import inspect
 import json
 import shutil
+import sys
 import warnings
-from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import ZipFile
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -23,11 +22,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import priorshift as ps
-from priorshift.backend.parts import Part
 from priorshift.io.psq import classes, migrations
+from tests.io import pins
 
 GOLDEN = Path(__file__).parent / "golden"
-FIELDS = GOLDEN / "fields.json"
+CURRENT = GOLDEN / f"v{migrations.VERSION}"
+CURE = (
+    "Released files hold these names. Give a new field a default that keeps the old behaviour; "
+    "for any other change, add a step to priorshift.io.psq.migrations. Only if no file can hold "
+    "the class, delete its line from fields.json instead."
+)
 
 TRAINING = {"head": (4,), "max_epochs": 1, "bags_per_epoch": 8, "batch_size": 4, "bag_size": 10}
 NETWORK = TRAINING | {"extractor": (4,), "warm_start_epochs": 1}
@@ -78,13 +82,15 @@ def kinds():
     text = make_pipeline(TfidfVectorizer(), LogisticRegression())
     declared = ps.Scores("logit", classes=["émeu", "cat", "dog"], prior=[0.2, 0.3, 0.5])
     histogram = ps.representations.Histogram(n_bins=3, cumulative=True)
+    pacc = ps.PACC("precomputed")
+    vectors = {"cat": [1.0, 0.0], "dog": [0.0, 1.0], "émeu": [-1.0, -1.0]}
     special = {
         "OneVsAll": Kind(ps.OneVsAll(ps.DyS("precomputed")), "scores"),
         "GridSearch": Kind(
             ps.GridSearch(ps.DMy("precomputed"), {"n_bins": [2, 3]}, ps.UPP(20, 5), ps.metrics.rae),
             "scores",
         ),
-        "Ensemble": Kind(ps.Ensemble(ps.PACC("precomputed"), n_members=2), "scores"),
+        "Ensemble": Kind(ps.Ensemble(pacc, n_members=2), "scores"),
         "MCSQ": Kind(ps.MCSQ(["precomputed"], quantifier=ps.ACC()), "scores"),
         "MCMQ": Kind(ps.MCMQ(["precomputed"], quantifiers=[ps.PACC(), ps.EMQ()]), "scores"),
         "ACC-labels": Kind(ps.ACC(ps.Scores("label"), solver="inverse"), "labels"),
@@ -96,6 +102,17 @@ def kinds():
         ),
         "QuantificationForest-per-tree": Kind(
             ps.QuantificationForest(n_estimators=3, adjust="per_tree"), "features"
+        ),
+        "Ensemble-prevalence": Kind(ps.Ensemble(pacc, n_members=3, policy="prevalence"), "scores"),
+        "Ensemble-distribution": Kind(
+            ps.Ensemble(pacc, n_members=3, policy="distribution"), "scores"
+        ),
+        "DeepSets-median": Kind(ps.DeepSets(pooling="median", **NETWORK), "features"),
+        "ISA-texts": Kind(ps.ISA(), "texts"),
+        "ReadMe-average": Kind(ps.ReadMe(solver="average", **SMALL["ReadMe"]), "features"),
+        "ReadMe2-words": Kind(
+            ps.ReadMe2(matching=True, n_repeats=2, word_vectors=vectors, **SMALL["ReadMe2"]),
+            "texts",
         ),
         "skops-logistic": Kind(ps.PACC(cv=2), "features"),
         "skops-text": Kind(ps.OneVsAll(ps.PACC(text, cv=2)), "texts"),
@@ -145,18 +162,8 @@ def groups_of(bag):
     return {"day": day, "site": ["Zürich"] * len(bag)}
 
 
-def saved_fields(cls):
-    return list(cls.__members__ if issubclass(cls, Enum) else classes.field_names(cls))
-
-
-def saved_classes(folder):
-    """Every compiled part, and each class that a file in the folder names."""
-    names = {cls.__name__ for cls in classes.every_class() if issubclass(cls, Part)}
-    for path in folder.glob("*.psq"):
-        with ZipFile(path) as container:
-            nodes = json.loads(container.read("manifest.json"))["nodes"]
-        names |= {node["class"] for node in nodes if "class" in node}
-    return sorted(names)
+def read_json(path):
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def write_json(path, entries):
@@ -167,12 +174,14 @@ def write_json(path, entries):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--replace", action="store_true", help="only for an unreleased version")
-    folder = GOLDEN / f"v{migrations.VERSION}"
+    folder = CURRENT
     if parser.parse_args().replace:
         shutil.rmtree(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    index = folder / "answers.json"
-    recorded = json.loads(index.read_text()) if index.exists() else {}
+    pinned, recorded = read_json(folder / "fields.json"), read_json(folder / "answers.json")
+    if problems := sorted(set(pins.broken(pinned, migrations.VERSION))):
+        sys.exit(f"{'; '.join(problems)}. {CURE}")
+    write_json(folder / "fields.json", pins.extended(pinned))
     for name, kind in kinds().items():
         if name not in recorded:
             quantifier, bag = fit(kind), bag_for(kind)
@@ -183,8 +192,7 @@ def main():
                 ps.save(summary, folder / f"{name}-summary.psq")
             recorded[name] = {"bag": bag} | answers(folder, name, bag)
             print(f"{name}: {(folder / f'{name}.psq').stat().st_size:,} bytes")
-    write_json(index, recorded)
-    write_json(FIELDS, {name: saved_fields(classes.named(name)) for name in saved_classes(folder)})
+    write_json(folder / "answers.json", recorded)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ from rich.table import Table
 from rich.text import Text
 from typer import BadParameter
 
+from priorshift._atomic import replacing
 from priorshift._optional import require
 from priorshift.cli import messages
 from priorshift.estimation.estimates import Estimates
-from priorshift.io.atomic import replacing
 from priorshift.io.tables.files import STDIN
 from priorshift.io.tables.results import WRITERS, write_delimited
 

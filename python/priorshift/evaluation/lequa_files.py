@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from priorshift._atomic import replacing
 from priorshift._typing import Floats, Integers
 from priorshift.evaluation.lequa_csv import CsvFile, is_number, malformed, read_utf8
 from priorshift.inputs.errors import listing
@@ -150,13 +151,8 @@ def write_submission(path: FilePath, estimates: ArrayLike) -> None:
         if faulty.any():
             raise ValueError(f"In row {faulty.argmax()} of estimates, {problem}")
     rows = [["id", *range(shares.shape[1])], *([i, *row] for i, row in enumerate(shares.tolist()))]
-    path = Path(path)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        draft.write_bytes("".join(",".join(map(str, row)) + "\n" for row in rows).encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.writelines((",".join(map(str, row)) + "\n").encode() for row in rows)
 
 
 def check_submission(path: FilePath) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from priorshift._atomic import replacing
 from priorshift.estimation.summaries import Summary
-from priorshift.io.atomic import replacing
 from priorshift.io.psq import archive
 from priorshift.io.psq.decoding import decode
 from priorshift.io.psq.encoding import Encoder
@@ -43,6 +43,8 @@ def save(obj: Quantifier | Summary, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     root = encoder.value(obj, type(obj).__name__)
     manifest = {"written_by": release(), "root": root, "nodes": encoder.nodes}
+    if isinstance(obj, Quantifier):
+        manifest["model_id"] = obj._state.reporter._fingerprint
     try:
         with replacing(path) as file:
             archive.write(file, archive.Archive(manifest, encoder.blobs))
@@ -88,6 +90,9 @@ def _rebuild(contents: archive.Archive, trusted: list[str]) -> Any:
     try:
         obj = decode(contents, trusted)
         _check_subject(obj)
+        if isinstance(obj, Quantifier):
+            # Summaries name the model by this, and a later release may hash it differently.
+            obj._state.reporter._fingerprint = str(contents.manifest["model_id"])
     except (archive.RefusedError, ImportError, Warning):
         raise
     except KeyError as error:

@@ -1,7 +1,6 @@
 """The loop that trains every network: stages of epochs, with early stopping and checkpoints."""
 
 import math
-import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from priorshift._atomic import replacing
 from priorshift._progress import progress
 from priorshift.estimation.networks import LossCurves
 from priorshift.inputs.errors import show
@@ -212,13 +212,8 @@ class Trainer:
             "best": self._best,
             "optimizer": optimizer.state_dict(),
         }
-        draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-        try:
-            with draft.open("wb") as file:
-                torch.save(contents, file)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as file:
+            torch.save(contents, file)
 
 
 def _read_checkpoint(run: Run) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""Finds, on loading, the objects whose checksums hold but whose contents make no sense."""
+"""Finds the objects whose contents make no sense: a checksum shows only that they are unchanged."""
 
 import collections.abc
 import warnings

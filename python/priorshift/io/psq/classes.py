@@ -7,11 +7,11 @@ file is only ever looked up among these: it never chooses what is imported.
 import dataclasses
 import inspect
 import pkgutil
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cache, cached_property
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -22,47 +22,43 @@ _HOMES = (
     "priorshift.protocols",
     "priorshift.estimation",
     "priorshift.methods",
-    "priorshift.evaluation",
+    "priorshift.evaluation.search",
 )
-
-
-def _is_home(module: str) -> bool:
-    return module.startswith(_HOMES) and not module.startswith("priorshift.backend.cuda")
+_GPU = "priorshift.backend.cuda"
 
 
 def is_saveable(cls: type) -> bool:
-    return _is_home(cls.__module__) and (
-        dataclasses.is_dataclass(cls)
-        or issubclass(cls, Enum | BaseEstimator)
-        or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
-    )
+    return _by_name().get(cls.__name__) is cls
 
 
-@cache
 def named(name: str) -> type:
-    """The saveable class of this name. Most files need no module that is not imported already."""
-    for classes in (_imported, every_class):
-        for cls in classes():
-            if cls.__name__ == name:
-                return cls
-    raise LookupError(name)
+    """The saveable class of this name, or a KeyError."""
+    return _by_name()[name]
 
 
 def every_class() -> Iterator[type]:
-    for home in _HOMES:
-        for module in pkgutil.iter_modules(
-            getattr(import_module(home), "__path__", []), f"{home}."
-        ):
-            if _is_home(module.name):
-                import_module(module.name)
-    return _imported()
+    for module in _modules(_HOMES):
+        for cls in vars(module).values():
+            if inspect.isclass(cls) and cls.__module__ == module.__name__ and _holds_data(cls):
+                yield cls
 
 
-def _imported() -> Iterator[type]:
-    for name in filter(_is_home, list(sys.modules)):
-        for value in list(vars(sys.modules[name]).values()):
-            if inspect.isclass(value) and value.__module__ == name and is_saveable(value):
-                yield value
+@cache
+def _by_name() -> dict[str, type]:
+    return {cls.__name__: cls for cls in every_class()}
+
+
+def _modules(names: Iterable[str]) -> Iterator[ModuleType]:
+    for name in names:
+        yield (module := import_module(name))
+        inner = pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}.")
+        yield from _modules(found.name for found in inner if found.name != _GPU)
+
+
+def _holds_data(cls: type) -> bool:
+    is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
+    is_record = dataclasses.is_dataclass(cls) or issubclass(cls, Enum | BaseEstimator)
+    return (is_named_tuple or is_record) and not inspect.isabstract(cls)
 
 
 @cache

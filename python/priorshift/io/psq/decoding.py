@@ -125,7 +125,7 @@ class _Decoder:
 def _class(name: str) -> type:
     try:
         return classes.named(name)
-    except LookupError:
+    except KeyError:
         raise _unknown(f"the class {name!r}") from None
 
 

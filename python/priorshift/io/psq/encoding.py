@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from priorshift.io.psq import classes, embedded
+from priorshift.io.psq import checks, classes, embedded
 from priorshift.io.psq.kinds import COLLECTIONS, METRICS, MOST_DEPTH, RAW_DTYPE, TEXTUAL
 
 
@@ -45,8 +45,7 @@ class Encoder:
         if classes.is_saveable(cls):
             if isinstance(value, Enum):
                 return {"kind": "enum", "class": cls.__name__, "name": value.name}
-            fields = self._fields(classes.take_apart(value))
-            return {"kind": "object", "class": cls.__name__, "fields": fields}
+            return self._object(value)
         if isinstance(value, np.generic):
             return {"kind": "scalar", "array": self.value(np.asarray(value))}
         if isinstance(value, np.ndarray) and not np.ma.isMaskedArray(value):
@@ -66,6 +65,21 @@ class Encoder:
             if isinstance(value, base):
                 return {"kind": kind, "text": write(value)}
         return self._foreign(value)
+
+    def _object(self, instance: Any) -> dict[str, Any]:
+        """What loading would refuse is refused now, while the user still has the object."""
+        cls, parts = type(instance), classes.take_apart(instance)
+        if unknown := classes.unknown_fields(cls, parts):
+            raise TypeError(
+                f"Cannot save {self._where}: the attribute {unknown[0]!r} is not one of "
+                f"{cls.__name__}'s own. Delete it, or pickle the quantifier."
+            )
+        fields = self._fields(parts)
+        try:
+            checks.check(instance)
+        except ValueError as error:
+            raise ValueError(f"Cannot save {self._where}, as it would not load: {error}") from None
+        return {"kind": "object", "class": cls.__name__, "fields": fields}
 
     def _array(self, array: Any) -> dict[str, Any]:
         shape = list(array.shape)
@@ -109,9 +123,12 @@ class Encoder:
         self.blobs.append(blob)
         return len(self.blobs) - 1
 
+    @property
+    def _where(self) -> str:
+        return ".".join(filter(None, self._path[:8]))
+
     def _unsaveable(self, why: str) -> TypeError:
-        where = ".".join(filter(None, self._path[:8]))
         return TypeError(
-            f"Cannot save {where}: {why}. A .psq file holds data, never code. Use one of "
+            f"Cannot save {self._where}: {why}. A .psq file holds data, never code. Use one of "
             "priorshift's or scikit-learn's own options there, or pickle the quantifier."
         )

@@ -73,7 +73,7 @@ def time_svm(_: dict[str, data.Split]) -> None:
     print(f"\nSeconds to fit {X.shape[0]:,} documents, {X.nnz:,} entries (target: under 60)")
     print_row("loss", "defaults: six SVMs", "cuts")
     for loss in ("kld", "nkld", "q", "ae", "rae"):
-        q = ps.SVMQuantifier(loss)
+        q = ps.SVMQuantifier(loss=loss)
         print_row(loss, f"{seconds(q.fit, X, y):.1f}", q.n_iter_)
 
 

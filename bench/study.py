@@ -42,7 +42,7 @@ def our_study(method: str, split: data.Split) -> tuple[np.ndarray, np.ndarray]:
     ).fit(split.train, split.train_labels)
     protocol = ps.UPP(bag_size=BAG_SIZE, n_bags=TEST_BAGS, random_state=0)
     result = ps.evaluate(search, split.pool, split.pool_labels, protocol)
-    return result.true, result.estimated
+    return result.true, result.estimate
 
 
 def quapy_study(method: str, split: data.Split) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,22 @@
 """Estimates the share of each class in unlabelled data, when the mix has shifted since training.
 
-The names in ``__all__`` are the public interface. Every other module is private.
+The names in ``__all__``, and `priorshift.neural`, are the public interface. The other modules are
+private.
 """
 
-from priorshift import metrics, ops, representations
+from importlib.metadata import version as _version
+
+from priorshift import lequa, metrics, ops, representations
 from priorshift.backend.config import show_config
 from priorshift.estimation.estimates import Estimates
 from priorshift.estimation.summaries import Summary
-from priorshift.evaluation import GridSearch, compare, evaluate, lequa
+from priorshift.evaluation.comparison import Comparison, compare
+from priorshift.evaluation.results import Evaluation, evaluate
+from priorshift.evaluation.search import GridSearch
 from priorshift.inputs.errors import QuantificationWarning
 from priorshift.inputs.scores import Scores
 from priorshift.io.model_file import load, save
+from priorshift.methods.base import Quantifier
 from priorshift.methods.counting import ACC, CC, PACC, PCC, RLLS
 from priorshift.methods.emq import EMQ
 from priorshift.methods.ensembles import MCMQ, MCSQ, Ensemble
@@ -25,7 +31,9 @@ from priorshift.methods.readme2 import ReadMe2
 from priorshift.methods.svm import SVMQuantifier
 from priorshift.methods.thresholds import MAX, MS, MS2, T50, TX
 from priorshift.methods.trees import QuantificationForest, QuantificationTree
-from priorshift.protocols import APP, NPP, UPP
+from priorshift.protocols import APP, NPP, UPP, BagProtocol
+
+__version__ = _version("priorshift")
 
 __all__ = [
     "ACC",
@@ -47,6 +55,8 @@ __all__ = [
     "T50",
     "TX",
     "UPP",
+    "BagProtocol",
+    "Comparison",
     "DMy",
     "DeepSets",
     "DistributionMatching",
@@ -55,6 +65,7 @@ __all__ = [
     "EDy",
     "Ensemble",
     "Estimates",
+    "Evaluation",
     "GMNet",
     "GridSearch",
     "HDx",
@@ -68,6 +79,7 @@ __all__ = [
     "QuantificationForest",
     "QuantificationTree",
     "QuantificationWarning",
+    "Quantifier",
     "ReadMe",
     "ReadMe2",
     "SVMQuantifier",
@@ -83,3 +95,7 @@ __all__ = [
     "save",
     "show_config",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

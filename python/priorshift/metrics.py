@@ -27,6 +27,10 @@ _Measure: TypeAlias = Callable[[Floats, Floats, ArrayLike], Floats]
 """From true and estimated shares of shape (n_bags, n_classes), and the bags' sizes, to errors."""
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def ae(true: ArrayLike, estimate: ArrayLike) -> Any:
     """Absolute error, averaged over the classes.
 
@@ -40,7 +44,8 @@ def ae(true: ArrayLike, estimate: ArrayLike) -> Any:
 
     Examples
     --------
-    >>> ae([0.2, 0.8], [[0.3, 0.7], [0.2, 0.8]])
+    >>> import priorshift as ps
+    >>> ps.metrics.ae([0.2, 0.8], [[0.3, 0.7], [0.2, 0.8]])
     array([0.1, 0. ])
     """
     p, e = _pair(true, estimate)
@@ -52,7 +57,8 @@ def nae(true: ArrayLike, estimate: ArrayLike) -> Any:
 
     Examples
     --------
-    >>> round(nae([0.2, 0.8], [0.3, 0.7]), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.nae([0.2, 0.8], [0.3, 0.7]), 6)
     0.125
     """
     p, e = _pair(true, estimate)
@@ -64,7 +70,8 @@ def se(true: ArrayLike, estimate: ArrayLike) -> Any:
 
     Examples
     --------
-    >>> round(se([0.2, 0.8], [0.3, 0.7]), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.se([0.2, 0.8], [0.3, 0.7]), 6)
     0.01
     """
     p, e = _pair(true, estimate)
@@ -78,7 +85,8 @@ def nmd(true: ArrayLike, estimate: ArrayLike) -> Any:
 
     Examples
     --------
-    >>> nmd([1, 0, 0], [[0, 1, 0], [0, 0, 1]])
+    >>> import priorshift as ps
+    >>> ps.metrics.nmd([1, 0, 0], [[0, 1, 0], [0, 0, 1]])
     array([0.5, 1. ])
     """
     p, e = _pair(true, estimate)
@@ -108,7 +116,8 @@ def rae(
 
     Examples
     --------
-    >>> round(rae([0.2, 0.8], [0.3, 0.7], bag_size=100), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.rae([0.2, 0.8], [0.3, 0.7], bag_size=100), 6)
     0.306014
     """
     return _per_bag(_relative_errors(*_smoothed(true, estimate, bag_size, eps)).mean(axis=-1))
@@ -125,7 +134,8 @@ def nrae(
 
     Examples
     --------
-    >>> round(nrae([0.2, 0.8], [0.3, 0.7], eps=0), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.nrae([0.2, 0.8], [0.3, 0.7], eps=0), 6)
     0.125
     """
     p, e = _smoothed(true, estimate, bag_size, eps)
@@ -144,7 +154,8 @@ def kld(
 
     Examples
     --------
-    >>> round(kld([0.2, 0.8], [0.3, 0.7], eps=0), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.kld([0.2, 0.8], [0.3, 0.7], eps=0), 6)
     0.025732
     """
     return _per_bag(rel_entr(*_smoothed(true, estimate, bag_size, eps)).sum(axis=-1))
@@ -161,7 +172,8 @@ def nkld(
 
     Examples
     --------
-    >>> round(nkld([0.2, 0.8], [0.3, 0.7], eps=0), 6)
+    >>> import priorshift as ps
+    >>> round(ps.metrics.nkld([0.2, 0.8], [0.3, 0.7], eps=0), 6)
     0.012865
     """
     return _per_bag(np.tanh(kld(true, estimate, bag_size=bag_size, eps=eps) / 2))

@@ -20,6 +20,10 @@ from priorshift.inputs.tables import as_numbers
 __all__ = ["soft_histogram", "soft_histogram_backward"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def soft_histogram(
     x: ArrayLike,
     n_bins: int = 32,

@@ -25,7 +25,26 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class BagProtocol(ABC):
-    """Decides how many of each class a bag holds; the items are then drawn at random."""
+    """Decides how many of each class a bag holds; the items are then drawn at random.
+
+    The base of `APP`, `UPP` and `NPP`, for annotations and ``isinstance``.
+
+    Parameters
+    ----------
+    bag_size : int
+        How many items each bag holds.
+    replace : bool
+        Whether an item can occur twice in a bag. If not, the pool must be large enough.
+    random_state : int or None
+        Seeds the mixes and the items.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> protocol: ps.BagProtocol = ps.UPP(bag_size=3, n_bags=2)
+    >>> [len(indices) for indices, _ in protocol.sample(["a", "b"])]
+    [3, 3]
+    """
 
     bag_size: int
     _: KW_ONLY
@@ -106,20 +125,17 @@ class APP(BagProtocol):
 
     Parameters
     ----------
-    bag_size : int
     n_points : int
         How many values, from 0 to 1, each class's share takes.
     n_repeats : int
         How many bags are drawn at each mix.
     max_bags : int or None
         A grid with more bags is refused.
-    replace : bool
-        Whether an item can occur twice in a bag. If not, the pool must be large enough.
-    random_state : int or None
 
     Examples
     --------
-    >>> protocol = APP(bag_size=4, n_points=3, n_repeats=1)
+    >>> import priorshift as ps
+    >>> protocol = ps.APP(bag_size=4, n_points=3, n_repeats=1)
     >>> [prevalence.tolist() for _, prevalence in protocol.sample(["a", "b", "b"])]
     [[0.0, 1.0], [0.5, 0.5], [1.0, 0.0]]
     """
@@ -171,14 +187,13 @@ class UPP(_RandomMixes):
     Parameters
     ----------
     bag_size, n_bags : int
-    replace : bool
-        Whether an item can occur twice in a bag. If not, the pool must be large enough.
-    random_state : int or None
+        How many items each bag holds, and how many bags there are.
 
     Examples
     --------
+    >>> import numpy as np, priorshift as ps
     >>> y = np.array([0, 0, 1, 2])
-    >>> indices, prevalence = next(UPP(bag_size=250, n_bags=1000).sample(y))
+    >>> indices, prevalence = next(ps.UPP(bag_size=250, n_bags=1000).sample(y))
     >>> np.array_equal(np.bincount(y[indices]) / 250, prevalence)
     True
     """
@@ -195,13 +210,12 @@ class NPP(_RandomMixes):
     Parameters
     ----------
     bag_size, n_bags : int
-    replace : bool
-        Whether an item can occur twice in a bag. If not, the pool must be large enough.
-    random_state : int or None
+        How many items each bag holds, and how many bags there are.
 
     Examples
     --------
-    >>> _, prevalence = next(NPP(bag_size=4, replace=False).sample([0, 1, 1, 1]))
+    >>> import priorshift as ps
+    >>> _, prevalence = next(ps.NPP(bag_size=4, replace=False).sample([0, 1, 1, 1]))
     >>> prevalence
     array([0.25, 0.75])
     """

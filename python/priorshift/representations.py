@@ -10,3 +10,7 @@ from priorshift.estimation.representations import (
 )
 
 __all__ = ["Density", "DensityOverlaps", "Distances", "Histogram", "Posteriors", "Predictions"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -192,7 +192,7 @@ def test_a_long_result_prints_its_ends(quantifier):
 def test_the_plot_shows_every_share_and_keeps_text_as_text(quantifier, axis):
     r = quantifier.estimate(SCORES, {"$\\bad$": axis, "site": ["_a $\\bad$"] * 6})
     ax = Figure().subplots()
-    r.plot(ax).savefig(io.BytesIO(), format="png")
+    r.plot(ax=ax).figure.savefig(io.BytesIO(), format="png")
     assert_allclose(ax.lines[0].get_ydata(), r.prevalence[:, 0])
     assert ax.get_xlabel().startswith("$\\bad$")
 
@@ -201,7 +201,7 @@ def test_the_plot_shows_every_share_and_keeps_text_as_text(quantifier, axis):
 def test_the_plot_runs_along_the_days_and_says_what_it_leaves_out(quantifier, zone):
     day = pd.to_datetime([*DAYS, *DAYS[:2], None]).tz_localize(zone)
     ax = Figure().subplots()
-    quantifier.estimate(SCORES, {"site": [7, 7, 7, 8, 8, 8], "day": day}).plot(ax)
+    quantifier.estimate(SCORES, {"site": [7, 7, 7, 8, 8, 8], "day": day}).plot(ax=ax)
     assert [line.get_xdata().astype("M8[D]").tolist() for line in ax.lines] == [DAYS, DAYS[:2]]
     assert "not drawn: 1 group" in ax.get_xlabel()
 
@@ -210,15 +210,15 @@ def test_the_plot_draws_the_rarer_of_two_named_classes_unless_told(quantifier):
     r = quantifier.estimate(SCORES / 2, PATTERN)
     for classes, name in [(None, "$fraud"), ("ok", "ok")]:
         ax = Figure().subplots()
-        r.plot(ax, classes=classes)
+        r.plot(ax=ax, classes=classes)
         assert ax.get_ylabel().startswith(f"share of {name},")
     with pytest.raises(ValueError, match="must be among"):
-        r.plot(ax, classes="spam")
+        r.plot(ax=ax, classes="spam")
 
 
 def test_a_plot_without_groups_names_the_classes_and_the_status(draw):
     r = ps.PACC("precomputed").fit(*draw(200, 200, 200)).estimate([[0.5, 0.25, 0.25]] * 500)
     ax = Figure().subplots()
-    r.plot(ax)
+    r.plot(ax=ax)
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["0", "1", "2"]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["poor_fit"]

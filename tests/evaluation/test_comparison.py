@@ -13,7 +13,7 @@ def methods(train):
 def test_every_method_sees_the_same_bags_even_without_a_seed(methods, pool):
     twins = ps.compare([methods[0], methods[0]], *pool, ps.UPP(50, random_state=None))
     assert twins.names == ["PCC [0]", "PCC [1]"]
-    assert np.array_equal(*twins.errors)
+    assert np.array_equal(*(twins[name].errors() for name in twins.names))
     assert twins.p_values.tolist() == [[1, 1], [1, 1]]
 
 
@@ -21,7 +21,8 @@ def test_every_method_sees_the_same_bags_even_without_a_seed(methods, pool):
 def test_p_values_are_paired_and_holm_corrected(name, test, methods, pool):
     table = ps.compare(methods, *pool, ps.UPP(50, 40), error="se", test=name)
     pairs = [(0, 1), (0, 2), (1, 2)]
-    raw = sorted((test(*table.errors[list(pair)]).pvalue, pair) for pair in pairs)
+    errors = np.array([table[name].errors("se") for name in table.names])
+    raw = sorted((test(*errors[list(pair)]).pvalue, pair) for pair in pairs)
     expected = 0
     for (p, pair), factor in zip(raw, (3, 2, 1), strict=True):
         expected = min(1, max(expected, factor * p))
@@ -41,7 +42,7 @@ def test_the_table_is_ranked_and_agrees_with_evaluate(methods, pool):
 
 def test_lazy_bags_are_read_once_for_all_methods(methods, pool):
     table = ps.compare(methods, iter([pool[0]]), [[0.2, 0.3, 0.5]])
-    assert table["EMQ"].estimated[0] == pytest.approx(methods[2].predict(pool[0]))
+    assert table["EMQ"].estimate[0] == pytest.approx(methods[2].predict(pool[0]))
 
 
 def test_rounding_alone_is_not_a_significant_difference():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import priorshift as ps
-from priorshift.evaluation import lequa
+from priorshift import lequa
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_whole_task_runs_from_files_to_a_score(tmp_path, train, pool, small_ba
     q, samples = ps.PACC().fit(read, labels), lequa.read_samples(folder)
     estimates = lequa.predict(q, samples)
     assert estimates == pytest.approx(q.predict_bags(pool[0], indices))
-    assert np.array_equal(ps.evaluate(q, samples[10:], true[10:]).estimated, estimates[10:])
+    assert np.array_equal(ps.evaluate(q, samples[10:], true[10:]).estimate, estimates[10:])
     lequa.write_submission(tmp_path / "run.txt", estimates)
     assert np.array_equal(lequa.read_prevalences(tmp_path / "run.txt"), estimates)
 

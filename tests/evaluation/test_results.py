@@ -20,7 +20,7 @@ def test_it_equals_predicting_each_sampled_bag(method, train, pool, small_batche
     indices, true = sampled(protocol, pool[1])
     result = ps.evaluate(q, *pool, protocol)
     assert np.array_equal(result.true, true)
-    assert result.estimated == pytest.approx(
+    assert result.estimate == pytest.approx(
         np.array([q.predict(pool[0][bag]) for bag in indices]), abs=1e-5
     )
 
@@ -46,7 +46,7 @@ def test_ready_made_bags_give_the_same_answers(form, train, pool, small_batches)
     q, protocol = ps.EMQ().fit(*train), ps.UPP(30, 11)
     indices, true = sampled(protocol, pool[1])
     result = ps.evaluate(q, form(pool[0][indices]), true)
-    assert result.estimated == pytest.approx(ps.evaluate(q, *pool, protocol).estimated, abs=1e-6)
+    assert result.estimate == pytest.approx(ps.evaluate(q, *pool, protocol).estimate, abs=1e-6)
 
 
 def test_memory_does_not_grow_with_lazy_bags(monkeypatch):
@@ -84,7 +84,7 @@ def test_each_bag_is_smoothed_by_its_own_size():
     assert result.errors(lambda true, estimate: max(estimate - true)).tolist() == [1, 1]
     frame = result.to_pandas()
     assert frame["rae"].tolist() == pytest.approx(expected)
-    assert frame.loc[1, ["n", "true_0", "estimated_0", "status"]].tolist() == [50, 1, 0, "ok"]
+    assert frame.loc[1, ["n", "true_0", "estimate_0", "status"]].tolist() == [50, 1, 0, "ok"]
     assert repr(result).startswith("<CC on 2 bags of 2 classes: mean ae 1.0000")
 
 

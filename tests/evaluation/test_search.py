@@ -35,7 +35,7 @@ def scores(search):
 )
 def test_it_equals_fitting_each_setting_by_itself(q, grid, train, pool):
     X, y = train
-    search = ps.GridSearch(q, grid, PROTOCOL, "rae").fit(X, y)
+    search = ps.GridSearch(q, grid, PROTOCOL, error="rae").fit(X, y)
     kept, held = hold_out(encode_labels(y), 0.4, 0)
     expected = []
     for result in search.results_:

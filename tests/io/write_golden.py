@@ -73,7 +73,7 @@ def labelled(data, seed, size=12):
 
 def public_quantifiers():
     for cls in classes.every_class():
-        if hasattr(cls, "predict_bags") and getattr(ps, cls.__name__, None) is cls:
+        if ps.Quantifier in cls.__mro__[1:] and getattr(ps, cls.__name__, None) is cls:
             yield cls
 
 
@@ -87,7 +87,9 @@ def kinds():
     special = {
         "OneVsAll": Kind(ps.OneVsAll(ps.DyS("precomputed")), "scores"),
         "GridSearch": Kind(
-            ps.GridSearch(ps.DMy("precomputed"), {"n_bins": [2, 3]}, ps.UPP(20, 5), ps.metrics.rae),
+            ps.GridSearch(
+                ps.DMy("precomputed"), {"n_bins": [2, 3]}, ps.UPP(20, 5), error=ps.metrics.rae
+            ),
             "scores",
         ),
         "Ensemble": Kind(ps.Ensemble(pacc, n_members=2), "scores"),

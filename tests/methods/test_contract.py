@@ -167,7 +167,7 @@ def test_no_exported_quantifier_is_left_out():
     quantifiers = {
         k for k, v in exported.items() if isinstance(v, type) and issubclass(v, Quantifier)
     }
-    assert quantifiers == set(METHODS)
+    assert quantifiers - {"Quantifier"} == set(METHODS)
 
 
 @every_method

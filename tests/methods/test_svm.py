@@ -51,7 +51,7 @@ def test_the_search_matches_the_full_scan_on_larger_sets(loss):
 
 @pytest.mark.parametrize("C", [0.001, 0.01, 0.02, 1, 1000])
 def test_two_points_give_the_weight_in_closed_form(C):
-    q = ps.SVMQuantifier("ae", C=C, tol=1e-6, fit_intercept=False, **PUBLISHED)
+    q = ps.SVMQuantifier(loss="ae", C=C, tol=1e-6, fit_intercept=False, **PUBLISHED)
     q.fit([[1.0], [-1.0]], [1, 0])
     assert q.coef_ == pytest.approx([min(1, 50 * C)])
     assert q.intercept_ == 0
@@ -73,7 +73,7 @@ def test_training_reaches_the_optimum_over_every_labelling(loss, C):
         method="SLSQP",
         tol=1e-13,
     )
-    q = ps.SVMQuantifier(loss, C=C, beta=2, tol=1e-8, **PUBLISHED).fit(X, y)
+    q = ps.SVMQuantifier(loss=loss, C=C, beta=2, tol=1e-8, **PUBLISHED).fit(X, y)
     np.testing.assert_allclose([*q.coef_, q.intercept_], optimum.x[:3], atol=1e-4)
 
 
@@ -83,7 +83,7 @@ def test_defaults_recover_a_shifted_mix_from_unscaled_features(loss):
         return X * [1e-4, 1, 1e5] + [0, 1.7e9, -50]
 
     X, y = blobs(20_000, share=0.7)
-    q = ps.SVMQuantifier(loss).fit(unscaled(X), y)
+    q = ps.SVMQuantifier(loss=loss).fit(unscaled(X), y)
     assert q.predict(unscaled(blobs(20_000, 0.2, seed=1)[0]))[1] == pytest.approx(0.2, abs=0.04)
 
 

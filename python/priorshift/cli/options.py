@@ -90,8 +90,6 @@ By = Annotated[
 Columns = Annotated[
     list[str] | None,
     Option(
-        "--score",
-        "--columns",
         metavar="COLUMNS",
         help="The score or feature columns, in the model's order, if not named as at fit.",
     ),

@@ -70,7 +70,8 @@ def deliver_estimates(estimates: Estimates, output: Path | None, plot: Path | No
     with ExitStack() as pending:
         if plot is not None:
             file = pending.enter_context(replacing(plot))
-            estimates.plot().savefig(file, format=plot.suffix[1:].lower(), dpi=150)
+            figure: Any = estimates.plot().figure
+            figure.savefig(file, format=plot.suffix[1:].lower(), dpi=150)
         deliver_table(table, output)
     if estimates._keys is not None:
         for name in estimates._keys.table.column_names:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status])
 _MOST_LINES = 24
@@ -125,7 +124,7 @@ class Estimates:
         """As `to_arrow`, in a pandas data frame."""
         return self.to_arrow().to_pandas(integer_object_nulls=True)
 
-    def plot(self, ax: "Axes | None" = None, *, classes: Any = None) -> "Figure":
+    def plot(self, classes: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the shares with their intervals, and mark the groups whose status is not ok.
 
         Dates and numbers run along the x axis, with a band for the interval; other groups get a
@@ -133,10 +132,11 @@ class Estimates:
 
         Parameters
         ----------
-        ax : matplotlib Axes, optional
         classes : class or list of classes, optional
             Those to draw. By default all are, except that one of two is enough: the rarer if they
             are named by text, and otherwise the second.
+        ax : matplotlib Axes, optional
+            Where to draw; by default, a new figure. The axes are returned.
         """
         from priorshift.estimation.estimates_plot import plot_estimates
 

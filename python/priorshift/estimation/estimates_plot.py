@@ -13,7 +13,6 @@ from priorshift.inputs.errors import listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_TICKS = 60
 _MOST_SERIES = 20
@@ -23,7 +22,7 @@ _Series = dict[str, Any]
 """The artist that stands for each label in the legend."""
 
 
-def plot_estimates(estimates: Estimates, ax: "Axes | None", classes: Any) -> "Figure":
+def plot_estimates(estimates: Estimates, ax: "Axes | None", classes: Any) -> "Axes":
     drawn = _drawn_classes(estimates, classes)
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plot")
@@ -57,8 +56,7 @@ def plot_estimates(estimates: Estimates, ax: "Axes | None", classes: Any) -> "Fi
     ax.autoscale_view(scalex=False)
     ax.set_ylim(bottom=0)
     _add_legend(ax, {label: artist for label, artist in series.items() if label})
-    figure: Any = ax.figure
-    return figure
+    return ax
 
 
 def _drawn_classes(estimates: Estimates, chosen: Any) -> list[int]:

@@ -49,14 +49,32 @@ class Representation(BaseEstimator, ABC):
 
 
 class Posteriors(Representation):
-    """The mean probability of each class, as `PACC` uses."""
+    """The mean probability of each class, as `PACC` uses.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.Posteriors()
+    >>> q = ps.DistributionMatching("precomputed", representation=view)
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
+    """
 
     def _encode(self, audit: Audit) -> Encoding:
         return Encoding.of(as_probabilities(audit), parts.Mean(audit.n_classes))
 
 
 class Predictions(Representation):
-    """The share of items that each class scores highest on, as `ACC` uses."""
+    """The share of items that each class scores highest on, as `ACC` uses.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.Predictions()
+    >>> q = ps.DistributionMatching("precomputed", representation=view)
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
+    """
 
     def _encode(self, audit: Audit) -> Encoding:
         is_one_hot = audit.format is not None and audit.format.kind == "label"
@@ -77,6 +95,14 @@ class Histogram(Representation):
         With two classes, several counts mean the median of the answers for each.
     cumulative : bool
         Whether each bin includes those below it.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.Histogram(n_bins=4)
+    >>> q = ps.DistributionMatching("precomputed", representation=view, loss="topsoe")
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
     """
 
     n_bins: int | Sequence[int] = 8
@@ -133,6 +159,14 @@ class Distances(Representation):
     Parameters
     ----------
     metric : {"manhattan", "euclidean"}
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.Distances()
+    >>> q = ps.DistributionMatching("precomputed", representation=view, loss="energy")
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
     """
 
     metric: Literal["manhattan", "euclidean"] = "manhattan"
@@ -154,6 +188,14 @@ class DensityOverlaps(Representation):
     ----------
     bandwidth : float
         The standard deviation of the Gaussian kernel.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.DensityOverlaps()
+    >>> q = ps.DistributionMatching("precomputed", representation=view, loss="cauchy_schwarz")
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
     """
 
     bandwidth: float = 0.1
@@ -181,6 +223,14 @@ class Density(Representation):
     n_points : int
         How many points to draw; for a grid, the most that it may have.
     random_state : int, optional
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> view = ps.representations.Density()
+    >>> q = ps.DistributionMatching("precomputed", representation=view, loss="squared_hellinger")
+    >>> q.fit([0.2, 0.8], [0, 1]).predict([0.2] * 7 + [0.8] * 3).round(2)
+    array([0.7, 0.3])
     """
 
     bandwidth: float = 0.1

@@ -27,23 +27,31 @@ class Comparison(Plots):
     ----------
     names : list of str
         The methods, from the lowest mean error to the highest.
-    errors : ndarray of shape (n_methods, n_bags)
-        In that order.
     p_values : ndarray of shape (n_methods, n_methods)
         For each pair, the two-sided test of equal errors, Holm-corrected over all pairs.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> scores, y = [0.1, 0.6, 0.7, 0.9], [0, 0, 1, 1]
+    >>> methods = [ps.CC("precomputed").fit(scores, y), ps.ACC("precomputed").fit(scores, y)]
+    >>> table = ps.compare(methods, scores, y, ps.UPP(bag_size=100))
+    >>> table.names, table["CC"].errors("rae").shape
+    (['ACC', 'CC'], (100,))
     """
 
     def __init__(self, evaluations: list[Evaluation], error: metrics._Error, test: str) -> None:
         errors = np.array([evaluation.errors(error) for evaluation in evaluations])
         order = np.argsort(errors.mean(axis=1), kind="stable")
         self.names = [evaluations[i].name for i in order]
-        self.errors = errors[order]
-        self.p_values = _pairwise_p_values(self.errors, test)
+        self._errors = errors[order]
+        self.p_values = _pairwise_p_values(self._errors, test)
         self._by_name = {evaluation.name: evaluation for evaluation in evaluations}
         self._error_name = metrics._name(error)
         self._test = test
 
     def __getitem__(self, name: str) -> Evaluation:
+        """One method's `Evaluation`."""
         return self._by_name[name]
 
     def to_pandas(self) -> Any:
@@ -65,14 +73,14 @@ class Comparison(Plots):
             for name, *cells in zip(*columns, strict=True)
         ]
         test = "Wilcoxon signed-rank test" if self._test == "wilcoxon" else "paired t-test"
-        note = f"{self.errors.shape[1]:,} bags. p_value: {test} against the best, Holm-corrected."
+        note = f"{self._errors.shape[1]:,} bags. p_value: {test} against the best, Holm-corrected."
         return "\n".join([*lines, note])
 
     def _columns(self) -> dict[str, Any]:
         return {
-            self._error_name: self.errors.mean(axis=1),
-            "std": self.errors.std(axis=1),
-            "mean_rank": stats.rankdata(self.errors.round(_DECIMALS), axis=0).mean(axis=1),
+            self._error_name: self._errors.mean(axis=1),
+            "std": self._errors.std(axis=1),
+            "mean_rank": stats.rankdata(self._errors.round(_DECIMALS), axis=0).mean(axis=1),
             "p_value": self.p_values[0],
             "doubtful": [np.count_nonzero(self[name].status != "ok") for name in self.names],
         }
@@ -110,7 +118,7 @@ def compare(
     Returns
     -------
     Comparison
-        With ``names``, ``errors``, ``p_values``, ``to_pandas()`` and the plots.
+        With ``names``, ``p_values``, ``to_pandas()`` and the plots.
 
     Examples
     --------

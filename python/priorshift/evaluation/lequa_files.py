@@ -40,10 +40,10 @@ def read_training(path: FilePath) -> tuple[Items, Integers]:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import pathlib, tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "training_data.txt").write_text("label,text\\n1,good\\n0,bad")
-    ...     read_training(f"{folder}/training_data.txt")
+    ...     _ = pathlib.Path(folder, "training_data.txt").write_text("label,text\\n1,good\\n0,bad")
+    ...     ps.lequa.read_training(f"{folder}/training_data.txt")
     (['good', 'bad'], array([1, 0]))
     """
     path = Path(path)
@@ -67,10 +67,10 @@ def read_samples(folder: FilePath) -> Sequence[Items]:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import pathlib, tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "0.txt").write_text("0,1\\n0.5,1.5")
-    ...     read_samples(folder)[0]
+    ...     _ = pathlib.Path(folder, "0.txt").write_text("0,1\\n0.5,1.5")
+    ...     ps.lequa.read_samples(folder)[0]
     array([[0.5, 1.5]])
     """
     return _Samples(_sample_files(Path(folder).absolute()))
@@ -81,10 +81,10 @@ def read_prevalences(path: FilePath) -> Floats:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import pathlib, tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "dev_prevalences.txt").write_text("id,0,1\\n0,0.7,0.3")
-    ...     read_prevalences(f"{folder}/dev_prevalences.txt")
+    ...     _ = pathlib.Path(folder, "dev_prevalences.txt").write_text("id,0,1\\n0,0.7,0.3")
+    ...     ps.lequa.read_prevalences(f"{folder}/dev_prevalences.txt")
     array([[0.7, 0.3]])
     """
     file = CsvFile(Path(path))
@@ -112,10 +112,10 @@ def read_label_map(path: FilePath) -> list[str]:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import pathlib, tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "label_map.txt").write_text("positive 1\\nnegative 0")
-    ...     read_label_map(f"{folder}/label_map.txt")
+    ...     _ = pathlib.Path(folder, "label_map.txt").write_text("positive 1\\nnegative 0")
+    ...     ps.lequa.read_label_map(f"{folder}/label_map.txt")
     ['negative', 'positive']
     """
     path, names = Path(path), {}
@@ -130,26 +130,26 @@ def read_label_map(path: FilePath) -> list[str]:
     return [names[label] for label in range(len(names))]
 
 
-def write_submission(path: FilePath, estimates: ArrayLike) -> None:
-    """Write estimates of shape (n_bags, n_classes), row ``i`` under id ``i``, with every digit.
+def write_submission(path: FilePath, estimate: ArrayLike) -> None:
+    """Write shares of shape (n_bags, n_classes), row ``i`` under id ``i``, with every digit.
 
     Rounding errors such as -1e-17, which the official checker refuses, are clipped. The file is
     replaced only once the new one is whole.
 
     Examples
     --------
-    >>> import tempfile
+    >>> import tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_submission(f"{folder}/run.txt", [[0.7, 0.3]])
-    ...     read_prevalences(f"{folder}/run.txt")
+    ...     ps.lequa.write_submission(f"{folder}/run.txt", [[0.7, 0.3]])
+    ...     ps.lequa.read_prevalences(f"{folder}/run.txt")
     array([[0.7, 0.3]])
     """
-    shares = as_shares("estimates", estimates).clip(0, 1) + 0.0  # Adding turns -0.0 into 0.0.
+    shares = as_shares("estimate", estimate).clip(0, 1) + 0.0  # Adding turns -0.0 into 0.0.
     if shares.ndim != 2 or len(shares) == 0:
-        raise ValueError(f"estimates must have a row for each sample; got shape {shares.shape}.")
+        raise ValueError(f"estimate must have a row for each sample; got shape {shares.shape}.")
     for faulty, problem in _share_faults(shares):
         if faulty.any():
-            raise ValueError(f"In row {faulty.argmax()} of estimates, {problem}")
+            raise ValueError(f"In row {faulty.argmax()} of estimate, {problem}")
     rows = [["id", *range(shares.shape[1])], *([i, *row] for i, row in enumerate(shares.tolist()))]
     with replacing(path) as file:
         file.writelines((",".join(map(str, row)) + "\n").encode() for row in rows)
@@ -160,10 +160,10 @@ def check_submission(path: FilePath) -> None:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import tempfile, priorshift as ps
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_submission(f"{folder}/run.txt", [[0.7, 0.3]] * 5000)
-    ...     check_submission(f"{folder}/run.txt")
+    ...     ps.lequa.write_submission(f"{folder}/run.txt", [[0.7, 0.3]] * 5000)
+    ...     ps.lequa.check_submission(f"{folder}/run.txt")
     """
     if (count := len(read_prevalences(path))) not in _OFFICIAL_COUNTS:
         raise ValueError(

@@ -45,7 +45,7 @@ class Plots(ABC):
             raise ValueError(f"label must be one of {listing(classes)}; got {show(label)}.")
         j = classes.index(label)
         true = evaluations[0].true[:, j]
-        curves = [_binned(true, result.estimated[:, j], n_bins) for result in evaluations]
+        curves = [_binned(true, result.estimate[:, j], n_bins) for result in evaluations]
 
         ax = _axes(ax, (6.4, 5))
         lines = [_line(ax, i, x, mean) for i, (x, mean, _) in enumerate(curves)]
@@ -113,7 +113,7 @@ class Plots(ABC):
         ax = _axes(ax, (7.2, max(3, 1 + len(classes) * (0.12 + 0.1 * count))))
         points = []
         for i, result in enumerate(evaluations):
-            bias = result.estimated - result.true
+            bias = result.estimate - result.true
             at = rows + 0.75 * (i - (count - 1) / 2) / count
             points.append(_line(ax, i, bias.mean(axis=0), at, linestyle="", markeredgecolor="w"))
             for levels, width in (((5, 95), 1), ((25, 75), 3)):

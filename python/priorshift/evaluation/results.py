@@ -18,7 +18,7 @@ from priorshift.inputs.errors import listing
 from priorshift.methods.base import Quantifier
 from priorshift.protocols import BagProtocol
 
-_STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
+_STATUS_NAMES = np.array([status.name.lower() for status in Status])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,20 +28,29 @@ class Evaluation(Plots):
     Attributes
     ----------
     name : str
+        The quantifier's, for tables and legends.
     classes : ndarray of shape (n_classes,)
-    true, estimated : ndarray of shape (n_bags, n_classes)
+    true, estimate : ndarray of shape (n_bags, n_classes)
     n : ndarray of shape (n_bags,)
         How many items each bag holds.
     status : ndarray of shape (n_bags,)
         ``"ok"``, or why the bag's answer is doubtful.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q = ps.CC("precomputed").fit([0.1, 0.9], [0, 1])
+    >>> result = ps.evaluate(q, [[0.1, 0.6], [0.7, 0.9]], [[1, 0], [0, 1]])
+    >>> result.estimate[:, 1], result.errors("ae")
+    (array([0.5, 1. ]), array([0.5, 0. ]))
     """
 
     name: str
     classes: NDArray[Any]
     true: Floats
-    estimated: Floats
+    estimate: Floats
     n: Integers
-    status: NDArray[np.object_]
+    status: NDArray[np.str_]
     _training_mix: Floats | None
 
     def errors(self, error: metrics._Error = "ae") -> Floats:
@@ -53,14 +62,14 @@ class Evaluation(Plots):
             A metric of `priorshift.metrics` or its name, smoothed by each bag's own size; or a
             function of one bag's true and estimated shares.
         """
-        return metrics._resolve(error)(self.true, self.estimated, self.n)
+        return metrics._resolve(error)(self.true, self.estimate, self.n)
 
     def to_pandas(self) -> Any:
-        """A row for each bag: ``n``, ``status``, ``true_*``, ``estimated_*`` and every metric."""
+        """A row for each bag: ``n``, ``status``, ``true_*``, ``estimate_*`` and every metric."""
         import pandas
 
         columns: dict[str, Any] = {"n": self.n, "status": self.status}
-        for kind, shares in (("true", self.true), ("estimated", self.estimated)):
+        for kind, shares in (("true", self.true), ("estimate", self.estimate)):
             columns |= {f"{kind}_{label}": shares[:, j] for j, label in enumerate(self.classes)}
         columns |= {name: self.errors(name) for name in metrics.__all__}
         return pandas.DataFrame(columns).rename_axis("bag")
@@ -97,7 +106,7 @@ def evaluate(
     Returns
     -------
     Evaluation
-        With ``true``, ``estimated``, ``errors()``, ``to_pandas()`` and the plots.
+        With ``true``, ``estimate``, ``errors()``, ``to_pandas()`` and the plots.
 
     Examples
     --------
@@ -105,7 +114,7 @@ def evaluate(
     >>> scores, y = [0.1, 0.6, 0.7, 0.9], [0, 0, 1, 1]
     >>> q = ps.CC("precomputed").fit(scores, y)
     >>> result = ps.evaluate(q, scores, y, ps.UPP(bag_size=100, n_bags=1000))
-    >>> result.estimated.shape, result.errors("rae").shape
+    >>> result.estimate.shape, result.errors("rae").shape
     ((1000, 2), (1000,))
     >>> ps.evaluate(q, [[0.1, 0.6], [0.7, 0.9]], [[1, 0], [0, 1]]).errors("ae")
     array([0.5, 0. ])

@@ -53,7 +53,7 @@ class GridSearch(Quantifier):
     error : str or callable
         A metric of `priorshift.metrics` or its name, or a function of one bag's true and
         estimated shares. The lowest mean wins; a tie goes to the first in ``results_``.
-    validation_size : float
+    validation_fraction : float
         The share of each class to hold out.
     n_jobs : int, optional
         How many classifier fits run at once.
@@ -87,8 +87,8 @@ class GridSearch(Quantifier):
     quantifier: Any = field(kw_only=False)
     grid: Any = field(kw_only=False)
     protocol: Any = field(kw_only=False)
-    error: metrics._Error = field(default="ae", kw_only=False)
-    validation_size: float = 0.4
+    error: metrics._Error = "ae"
+    validation_fraction: float = 0.4
     n_jobs: int | None = None
     random_state: int | None = 0
 
@@ -141,7 +141,7 @@ class GridSearch(Quantifier):
                 )
             trial = given_trial(bags, prevalences, labels.classes)
             return _Contest(X, labels, trial, self.error)
-        share = check_number("validation_size", self.validation_size, 0, 1, strict=True)
+        share = check_number("validation_fraction", self.validation_fraction, 0, 1, strict=True)
         train, held = hold_out(labels, share, self.random_state)
         if len(held) == 0:
             raise ValueError("Each class has one labelled item, so none can be held out. Add more.")

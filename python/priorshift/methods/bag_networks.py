@@ -57,9 +57,9 @@ class BagNetworkQuantifier(NetworkQuantifier):
         Accumulates each batch's gradient over passes of this many bags, to save memory.
     bag_size : int, optional
         The size of the bags drawn from labelled items: by default that of the real bags, or 250.
-    real_proportion : float
+    real_fraction : float
         Of the bags taken from real ones, the share used as they are. The rest mix two.
-    item_proportion : float
+    item_fraction : float
         With both real bags and labelled items, the share of bags that are drawn from the items.
     delay_item_bags : bool
         Whether those bags join only in a second stage.
@@ -96,8 +96,8 @@ class BagNetworkQuantifier(NetworkQuantifier):
     batch_size: int = 32
     bags_per_pass: int | None = None
     bag_size: int | None = None
-    real_proportion: float = 0.5
-    item_proportion: float = 0.5
+    real_fraction: float = 0.5
+    item_fraction: float = 0.5
     delay_item_bags: bool = False
     validation_fraction: float = 0.2
     warm_start_epochs: int = 40
@@ -261,7 +261,7 @@ class BagNetworkQuantifier(NetworkQuantifier):
 
         return Sourcing(
             None if self.bag_size is None else self._count("bag_size", 2),
-            check_number("real_proportion", self.real_proportion, 0, 1),
-            check_number("item_proportion", self.item_proportion, 0, 1),
+            check_number("real_fraction", self.real_fraction, 0, 1),
+            check_number("item_fraction", self.item_fraction, 0, 1),
             check_number("validation_fraction", self.validation_fraction, 0, 1, strict=True),
         )

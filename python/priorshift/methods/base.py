@@ -38,6 +38,9 @@ def quantifier(cls: type[_T]) -> type[_T]:
 class Quantifier(BaseEstimator, ABC):
     """Estimates the share of each class in bags of unlabelled items.
 
+    Every quantifier is one of these, and a scikit-learn estimator. The class is for annotations
+    and ``isinstance``; to add a method, use `DistributionMatching`.
+
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
@@ -45,6 +48,13 @@ class Quantifier(BaseEstimator, ABC):
         categorical.
     n_features_in_, feature_names_in_
         The columns of X at fit, where it had columns and string names.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> q: ps.Quantifier = ps.PACC("precomputed").fit([0.2, 0.8], [0, 1])
+    >>> q.predict([0.2, 0.2, 0.2, 0.8]).round(2)
+    array([0.75, 0.25])
     """
 
     _binary_only: ClassVar[bool] = False

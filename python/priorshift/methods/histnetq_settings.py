@@ -37,7 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         batch_size=21,
         weight_decay=0.0018,
         dropout=0.52,
-        real_proportion=0.35,
+        real_fraction=0.35,
         extractor=(798, 118),
         head=(906, 1554, 38),
     ),
@@ -56,7 +56,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         batch_size=200,
         bags_per_pass=20,
         dropout=0.1,
-        item_proportion=0.0,
+        item_fraction=0.0,
         encoder_warm_start_epochs=3,
     ),
 }
@@ -137,7 +137,7 @@ def _suggest(trial: Any, base: BagNetworkQuantifier) -> dict[str, Any]:
         "weight_decay": trial.suggest_float("weight_decay", 1e-5, 0.1, log=True),
         "n_bins": trial.suggest_int("n_bins", 2, 64),
         "dropout": trial.suggest_float("dropout", 0, 0.8),
-        "real_proportion": trial.suggest_float("real_proportion", 0, 1),
+        "real_fraction": trial.suggest_float("real_fraction", 0, 1),
         "head": tuple(trial.suggest_int(f"head_{layer}", 2, 2048) for layer in range(depth)),
     }
     if not callable(base.extractor):  # A user's own module stays.

@@ -67,7 +67,7 @@ class HistNetQ(BagNetworkQuantifier):
     cumulative: bool = False
 
     @classmethod
-    def preset(cls, name: str, **changes: Any) -> Self:
+    def preset(cls, task: str, **changes: Any) -> Self:
         """The published settings for the LeQua 2022 task "T1A", "T1B", "T2A" or "T2B".
 
         Examples
@@ -76,7 +76,7 @@ class HistNetQ(BagNetworkQuantifier):
         >>> ps.HistNetQ.preset("T1A", max_epochs=100).extractor
         (798, 118)
         """
-        return cls(**PRESETS[check_choice("The preset", name, PRESETS)] | changes)
+        return cls(**PRESETS[check_choice("The preset", task, PRESETS)] | changes)
 
     def tune(
         self,

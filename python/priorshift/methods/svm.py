@@ -1,6 +1,5 @@
 """A linear SVM that is trained to count well."""
 
-from dataclasses import field
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -68,12 +67,12 @@ class SVMQuantifier(LearnerQuantifier):
     Examples
     --------
     >>> import priorshift as ps
-    >>> q = ps.SVMQuantifier("kld").fit([[10.0], [12.0], [20.0], [22.0]] * 5, [0, 0, 1, 1] * 5)
+    >>> q = ps.SVMQuantifier(loss="kld").fit([[10.0], [12.0], [20.0], [22.0]] * 5, [0, 0, 1, 1] * 5)
     >>> q.predict([[11.0]] * 7 + [[21.0]] * 3).round(2)
     array([0.7, 0.3])
     """
 
-    loss: learners.SvmLoss = field(default="kld", kw_only=False)
+    loss: learners.SvmLoss = "kld"
     C: float | None = None
     beta: float = 1.0
     adjust: bool = True

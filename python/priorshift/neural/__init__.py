@@ -7,3 +7,7 @@ require("torch", "neural")
 from priorshift.neural.soft_histogram import SoftHistogram  # noqa: E402
 
 __all__ = ["SoftHistogram"]
+
+
+def __dir__() -> list[str]:
+    return __all__

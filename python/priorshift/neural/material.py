@@ -31,8 +31,8 @@ class Material(NamedTuple):
 
 class Sourcing(NamedTuple):
     bag_size: int | None
-    real_proportion: float
-    item_proportion: float
+    real_fraction: float
+    item_fraction: float
     validation_fraction: float
 
 
@@ -40,7 +40,7 @@ def gather(examples: Examples, sourcing: Sourcing, rng: Generator) -> Material:
     """Where there are real bags, only they validate, and all labelled items train."""
     items, rows = _distinct(examples.items)
     bag_rows, item_rows = np.split(rows, [examples.offsets[-1]])
-    labels, proportions = examples.labels, (sourcing.real_proportion, sourcing.item_proportion)
+    labels, proportions = examples.labels, (sourcing.real_fraction, sourcing.item_fraction)
     if len(bag_rows):
         real = LabelledBags(bag_rows, examples.offsets, examples.prevalences)
         training, validation = _split_bags(

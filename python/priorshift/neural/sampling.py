@@ -90,13 +90,13 @@ class Supply(NamedTuple):
     bags: LabelledBags | None
     items: LabelledItems | None
     bag_size: int
-    real_proportion: float
-    item_proportion: float
+    real_fraction: float
+    item_fraction: float
 
     def draw(self, count: int, rng: Generator) -> LabelledBags:
-        from_items = 1 if self.bags is None else 0 if self.items is None else self.item_proportion
+        from_items = 1 if self.bags is None else 0 if self.items is None else self.item_fraction
         n_drawn = rng.binomial(count, from_items)
-        n_real = rng.binomial(count - n_drawn, self.real_proportion)
+        n_real = rng.binomial(count - n_drawn, self.real_fraction)
         groups = [] if self.items is None else [self.items.app(n_drawn, self.bag_size, rng)]
         if self.bags is not None:
             groups += [self.bags.draw(n_real, rng), self.bags.mix(count - n_drawn - n_real, rng)]

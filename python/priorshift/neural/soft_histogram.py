@@ -47,7 +47,7 @@ class SoftHistogram(torch.nn.Module):
         cumulative: bool = False,
     ) -> None:
         super().__init__()
-        self.bins = as_bins(n_bins, gamma, range, cumulative)
+        self._bins = as_bins(n_bins, gamma, range, cumulative)
 
     def forward(self, x: Tensor, offsets: Tensor | None = None) -> Tensor:
         """Takes (n_bags, n_items, n_features) to (n_bags, n_features, n_bins).
@@ -58,10 +58,10 @@ class SoftHistogram(torch.nn.Module):
         check_shape(x.shape, offsets is not None)
         if x.dtype not in (torch.float32, torch.float64):
             x = x.float()
-        return _forward(x, None if offsets is None else torch.as_tensor(offsets), *self.bins)
+        return _forward(x, None if offsets is None else torch.as_tensor(offsets), *self._bins)
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.bins._asdict().items())
+        return ", ".join(f"{name}={value}" for name, value in self._bins._asdict().items())
 
 
 @torch.library.custom_op("priorshift::soft_histogram", mutates_args=())

@@ -26,6 +26,7 @@ from priorshift.methods.base import Quantifier
 
 __all__ = [
     "TASKS",
+    "Task",
     "check_submission",
     "predict",
     "read_label_map",
@@ -37,7 +38,28 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 class Task(NamedTuple):
+    """The rules of one task.
+
+    Attributes
+    ----------
+    year, n_classes, bag_size : int
+    n_features : int or None
+        None for text.
+    error : str
+        The metric that ranks submissions.
+
+    Examples
+    --------
+    >>> import priorshift as ps
+    >>> ps.lequa.TASKS["T3"]
+    Task(year=2024, n_features=256, n_classes=5, bag_size=200, error='nmd')
+    """
+
     year: int
     n_features: int | None
     n_classes: int
@@ -57,8 +79,7 @@ TASKS: Mapping[str, Task] = MappingProxyType(
         "T4": Task(2024, 256, 2, 250, "rae"),
     }
 )
-"""Each task's ``year``, ``n_features`` (None for text), ``n_classes``, ``bag_size`` and the
-``error`` that ranks it."""
+"""Each `Task`, by its name."""
 
 
 def predict(quantifier: Quantifier, samples: Iterable[Table]) -> Floats:
@@ -85,7 +106,7 @@ def predict(quantifier: Quantifier, samples: Iterable[Table]) -> Floats:
     return answers.whole().shares
 
 
-def score(task: str, true: ArrayLike, estimated: ArrayLike) -> dict[str, float]:
+def score(task: str, true: ArrayLike, estimate: ArrayLike) -> dict[str, float]:
     """A task's official scores, as means over the samples; the first ranks the task.
 
     They are ``rae`` and ``ae`` or, for T3, ``nmd`` and ``macro_nmd``. The latter averages within
@@ -96,18 +117,20 @@ def score(task: str, true: ArrayLike, estimated: ArrayLike) -> dict[str, float]:
     ----------
     task : str
         A key of `TASKS`.
-    true, estimated : array-like of shape (n_bags, n_classes)
+    true, estimate : array-like of shape (n_bags, n_classes)
 
     Examples
     --------
-    >>> {k: round(v, 4) for k, v in score("T1", [[0.2, 0.8]], [[0.3, 0.7]]).items()}
+    >>> import priorshift as ps
+    >>> scores = ps.lequa.score("T1", [[0.2, 0.8]], [[0.3, 0.7]])
+    >>> {name: round(value, 4) for name, value in scores.items()}
     {'rae': 0.3099, 'ae': 0.1}
     """
     rules = TASKS[check_choice("task", task, TASKS)]
-    p, e = as_shares("true", true), as_shares("estimated", estimated)
+    p, e = as_shares("true", true), as_shares("estimate", estimate)
     if p.shape != e.shape or p.shape[1:] != (rules.n_classes,) or len(p) == 0:
         raise ValueError(
-            f"For {task}, true and estimated must both have shape (n_bags, {rules.n_classes}); got "
+            f"For {task}, true and estimate must both have shape (n_bags, {rules.n_classes}); got "
             f"{p.shape} and {e.shape}."
         )
     if rules.error == "nmd":

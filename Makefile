@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard cpp/*/* cuda/*)
 FORMATTED := $(wildcard cpp/*/*.?pp cuda/*.cu cuda/*.cuh bench/kernels/*.?pp tests/backend/cuda/*.hpp)
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings=build-dir=build/editable
 
-.PHONY: demo test lint format test-isa bench bench-kernels clean
+.PHONY: demo test lint format docs test-isa bench bench-kernels clean
 
 demo: $(VENV)/.installed
 	@$(BIN)/priorshift demo
@@ -26,6 +26,11 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(FORMATTED)
+
+docs: $(VENV)/.installed-dev
+	rm -rf build/site docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+	@echo "The site is in build/site/index.html."
 
 # Builds the AVX-512 kernels from AVX2 instructions, so that any recent x86-64 CPU tests their logic.
 # Then checks that no kernel defines a weak symbol, of which the linker might keep an AVX copy.

@@ -1,21 +1,128 @@
-"""The examples in the README and the production guide run as written."""
+"""Every page's examples run as written, and print what the page says that they print."""
 
 import re
+import shlex
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import csv, parquet
+
+import priorshift as ps
+from priorshift.backend.cuda import runtime
+from priorshift.cli import main
 
 ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
+NUMBER = re.compile(r"\d+\.\d*")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/production.md"])
-def test_the_examples_run(page, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    exec("\n".join(blocks), {})
-    assert "95% interval" in capsys.readouterr().out
+def examples_in(name):
+    """Each block's language and code, and the output that follows it, if any."""
+    return EXAMPLE.findall(PAGES[name].read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=str)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def commands_in(code):
+    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines())
+    return [words for words in lines if words]
+
+
+def has_gpu():
+    try:
+        runtime.cupy()
+    except (ImportError, RuntimeError):
+        return False
+    return True
+
+
+def write_tables(folder):
+    rng = np.random.default_rng(0)
+    is_fraud, pet = rng.random(600) < 0.4, rng.integers(3, size=600)
+    odds = np.exp(rng.normal(2 * np.eye(3)[pet]))
+    pets = odds / odds.sum(axis=1, keepdims=True)
+    data = {
+        "day": rng.choice(["2026-03-02", "2026-03-03"], 600),
+        "site": rng.choice(["north", "south"], 600),
+        "p": 1 / (1 + np.exp(-rng.normal(3.0 * is_fraud - 1.5))),
+    } | dict(zip(["p_cat", "p_dog", "p_emu"], pets.T, strict=True))
+    labels = {
+        "verdict": np.where(is_fraud, "fraud", "ok"),
+        "pet": np.take(["cat", "dog", "emu"], pet),
+    }
+    csv.write_csv(pa.table(data | labels), folder / "audit.csv")
+    csv.write_csv(pa.table(data), folder / "data.csv")
+    for name in ("payments", "monday", "tuesday", "wednesday"):
+        parquet.write_table(pa.table(data), folder / f"{name}.parquet")
+
+
+def write_lequa_task(folder):
+    """Samples of two items with one feature. A submission needs at least 1,000."""
+    folder.mkdir(parents=True)
+    (folder / "training_data.txt").write_text("label,0\n" + "0,-1\n0,-2\n1,1\n1,2\n" * 10)
+    for part, n_samples in (("dev", 10), ("test", 1000)):
+        (folder / f"{part}_samples").mkdir()
+        for number in range(n_samples):
+            (folder / f"{part}_samples/{number}.txt").write_text("0\n-1.5\n1.5\n")
+        ps.lequa.write_submission(folder / f"{part}_prevalences.txt", [[0.5, 0.5]] * n_samples)
+
+
+def run_shell(code):
+    """Installing and benchmarking are left out."""
+    for program, *arguments in commands_in(code):
+        if program == "priorshift":
+            with pytest.raises(SystemExit) as end:
+                main(arguments)
+            assert end.value.code == 0, arguments
+
+
+def assert_alike(printed, shown):
+    """The last digits may differ between platforms."""
+    assert NUMBER.sub("#", printed).split() == NUMBER.sub("#", shown).split()
+    found, expected = (list(map(float, NUMBER.findall(text))) for text in (printed, shown))
+    assert found == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.gpu] if name == "gpu.md" else [])
+        for name in PAGES
+        if examples_in(name)
+    ],
+)
+def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
+    if name == "gpu.md" and not has_gpu():
+        pytest.skip("needs a GPU")
+    monkeypatch.chdir(tmp_path)
+    write_tables(tmp_path)
+    if name == "studies.md":
+        write_lequa_task(tmp_path / "T1/public")
+    variables = {}
+    for language, code, output in examples_in(name):
+        capsys.readouterr()
+        if language == "python":
+            exec(compile(code, name, "exec"), variables)
+        else:
+            run_shell(code)
+        if output:
+            assert_alike(capsys.readouterr().out, output)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_files_and_make_targets_that_a_page_names_exist(name):
+    text = PAGES[name].read_text("utf-8")
+    linked = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    named = re.findall(r"(?<![\w/.])(?:bench|examples|fuzz|scripts|tests)/[\w/.-]*\w", text)
+    paths = [*(PAGES[name].parent / path for path in linked), *(ROOT / path for path in named)]
+    assert [path for path in paths if not path.exists()] == []
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M)
+    assert set(re.findall(r"(?:^|`)make ([a-z][\w-]*)(?:`|$|  | [A-Z])", text, re.M)) <= set(
+        targets
+    )
+
+
+def test_a_method_of_your_own_takes_under_thirty_lines():
+    (code,) = (code for _, code, _ in examples_in("methods.md") if "DistributionMatching" in code)
+    assert len(code.splitlines()) < 30

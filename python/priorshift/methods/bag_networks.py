@@ -77,8 +77,6 @@ class BagNetworkQuantifier(NetworkQuantifier):
     encoder_epochs : int
         The most epochs of a last stage, which trains the encoder with the rest.
     encoder_learning_rate : float
-    device, checkpoint, random_state
-        See `NetworkQuantifier`.
     """
 
     extractor: Any = None

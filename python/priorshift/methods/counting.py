@@ -134,7 +134,12 @@ class ACC(_AdjustedCount):
 class PACC(_AdjustedCount):
     """Probabilistic adjusted classify and count (Bella et al., ICDM 2010).
 
-    As `ACC`, and with its parameters, on mean probabilities in place of counts.
+    As `ACC`, on mean probabilities in place of counts.
+
+    Parameters
+    ----------
+    solver, repair, ordinal
+        As for `ACC`.
 
     Examples
     --------

@@ -195,7 +195,12 @@ class EDy(ScoreQuantifier):
 
 @quantifier
 class EDx(FeatureQuantifier):
-    """`EDy`, with its parameters, on the features themselves. Scale them first.
+    """`EDy` on the features themselves. Scale them first.
+
+    Parameters
+    ----------
+    metric, ordinal
+        As for `EDy`.
 
     Examples
     --------

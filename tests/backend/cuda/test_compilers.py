@@ -17,14 +17,14 @@ def test_the_sources_are_found():
     assert {"histogram", "kde", "mixture", "soft_histogram"} <= set(compilers.STEMS)
 
 
-@pytest.mark.skipif(not compilers.find_nvcc(), reason="needs nvcc: see docs/gpu.md")
+@pytest.mark.skipif(not compilers.find_nvcc(), reason="needs nvcc: see docs/contributing.md")
 @pytest.mark.parametrize("stem", compilers.STEMS)
 def test_each_file_compiles_alone_and_emits_its_kernels(stem, tmp_path):
     ptx = compilers.ptx_from_nvcc(stem, tmp_path)
     assert set(re.findall(r"\.entry (\w+)", ptx)) == kernels_in(stem)
 
 
-@pytest.mark.skipif(not compilers.find_nvrtc(), reason="needs NVRTC: see docs/gpu.md")
+@pytest.mark.skipif(not compilers.find_nvrtc(), reason="needs NVRTC: see docs/contributing.md")
 @pytest.mark.parametrize("architecture", compilers.ARCHITECTURES)
 @pytest.mark.parametrize("stem", compilers.STEMS)
 def test_each_kernel_compiles_as_cupy_would_and_spills_nothing(stem, architecture):

@@ -13,6 +13,7 @@ from scipy.special import expit
 import priorshift as ps
 from priorshift.backend.batch import Bags
 from priorshift.estimation import sketch
+from priorshift.estimation.uncertainty import calibrated_likelihoods
 
 BINARY = ["CC", "PACC", "EMQ", "KDEyML", "KDEyCS", "KDEyHD", "HDy", "MS2", "SORD", "EDy"]
 MULTICLASS = ["PACC", "EMQ", "KDEyML", "KDEyCS", "DMy"]
@@ -143,3 +144,27 @@ def test_dask_columns_may_come_in_a_list_or_dict_and_partitions_may_be_empty(dra
         )
     with pytest.raises(TypeError, match="X is not"):
         quantifier.estimate(table.p, frame.day)
+
+
+@pytest.mark.parametrize("kind", ["proba", "margin"])
+def test_a_mean_that_serves_the_interval_too_is_pooled_once(draw, kind):
+    X, y = draw(100, 100)
+    features, scores, _ = ps.PACC(ps.Scores(kind)).fit(X, y).summarize(X)._sums
+    assert features is None
+    assert_allclose(scores.values.sum(), len(X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_any_model_can_hand_over_likelihoods_for_its_intervals(draw, n_classes):
+    class Tuned(ps.PACC):
+        def _fit_model(self, audit):
+            fit = super()._fit_model(audit)
+            return fit._replace(likelihoods=lambda: calibrated_likelihoods(audit))
+
+    audit, (X, _) = draw(*[150] * n_classes), draw(*[300, 50, 100][:n_classes])
+    quantifier = Tuned("precomputed").fit(*audit)
+    whole, linear = quantifier.estimate(X), ps.PACC("precomputed").fit(*audit).estimate(X)
+    assert_array_equal(whole.prevalence, linear.prevalence)
+    assert 1e-4 < np.abs(whole.low - linear.low).max() < 0.05
+    merged = quantifier.summarize(X[:99]) + quantifier.summarize(X[99:])
+    assert_same(quantifier.estimate(merged), whole, 1e-5)

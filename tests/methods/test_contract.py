@@ -352,6 +352,8 @@ def test_a_value_that_is_not_finite_is_named_by_its_row(name, bad):
     with pytest.raises(ValueError, match="row 217, column 1"):
         q.predict_bags(spoilt, [[3, 217]])
     with pytest.raises(ValueError, match="row 217, column 1"):
+        q.summarize(spoilt, DAYS[: len(bag)])
+    with pytest.raises(ValueError, match="row 217, column 1"):
         q.fit(X, y)
     assert_array_equal(q.predict(bag), answer)
 

@@ -45,7 +45,7 @@ def _of_model(quantifier: Quantifier) -> dict[str, str]:
         "Columns": listing(columns.names or (), 50) or f"{columns.count or 1}, with no name",
         "Settings": ", ".join(f"{name}={_one_line(value)}" for name, value in settings.items()),
         "Intervals": "not available" if fitted.uncertainty is None else "available",
-        "Model id": fitted.reporter._fingerprint,
+        "Model id": fitted.reporter.fingerprint,
     }
     return found | ({"Warning": fitted.doubt.reason} if fitted.doubt else {})
 

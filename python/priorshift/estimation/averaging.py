@@ -8,7 +8,7 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import losses
-from priorshift.estimation.models import INDISTINGUISHABLE, Doubt
+from priorshift.estimation.models import INDISTINGUISHABLE, Doubt, PooledModel
 
 
 @parts.record
@@ -42,7 +42,7 @@ class AveragedSolver:
 
 
 @parts.record
-class AveragedMatching:
+class AveragedMatching(PooledModel):
     pooling: parts.Pooling
     solver: AveragedSolver
 
@@ -51,6 +51,3 @@ class AveragedMatching:
 
     def solve_pooled(self, features: Floats) -> Solution:
         return self.solver.solve(features)
-
-    def solve(self, bags: Bags) -> Solution:
-        return self.solve_pooled(self.pool(bags))

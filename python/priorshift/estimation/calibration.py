@@ -24,6 +24,12 @@ class CalibrationError(Exception):
 
 def calibrate(audit: Audit, method: Calibration) -> Audit:
     """The audit with steps added that give probabilities under its own class mix."""
+    if method not in audit.calibrated:
+        audit.calibrated[method] = _calibrate(audit, method)
+    return audit.calibrated[method]
+
+
+def _calibrate(audit: Audit, method: Calibration) -> Audit:
     n, labels = audit.n_classes, audit.labels
     if method == "platt":
         raw = audit if audit.has_margins else audit.then(parts.LogOdds())

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from priorshift._typing import Floats, Integers
+from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import models
@@ -64,7 +64,7 @@ Merge: TypeAlias = Literal["mean", "median"]
 
 
 @parts.record
-class Committee:
+class Committee(models.PythonModel):
     """Member ``k`` reads the columns from ``spans[k, 0]`` to ``spans[k, 1]``.
 
     With a ``choice``, each bag hears only the members nearest to it. A bag is flagged when half or
@@ -82,9 +82,12 @@ class Committee:
             models.solve(member, bags._replace(rows=bags.rows[:, start:end]))
             for member, (start, end) in zip(self.members, self.spans, strict=True)
         ]
-        fine = np.zeros(len(solutions[0].shares), np.uint8)
-        statuses = [fine if solution.status is None else solution.status for solution in solutions]
+        statuses = list(map(models.statuses, solutions))
         return np.array([solution.shares for solution in solutions]), np.array(statuses)
+
+    def check_rows(self, rows: Rows) -> None:
+        for member, (start, end) in zip(self.members, self.spans, strict=True):
+            models.check_rows(member, rows[:, start:end])
 
     def solve(self, bags: Bags) -> Solution:
         answers, statuses = self.ask(bags)

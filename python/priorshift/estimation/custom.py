@@ -12,6 +12,7 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution, Status
 from priorshift.estimation.calibration import as_probabilities
+from priorshift.estimation.models import PooledModel
 from priorshift.estimation.projected_gradient import Objective, minimize_on_simplex
 from priorshift.estimation.representations import Encoding
 from priorshift.inputs.errors import RowError
@@ -152,13 +153,17 @@ def _is_flat(evaluate: Objective, p: Floats) -> NDArray[np.bool_]:
 
 
 @parts.record
-class CustomMatching:
+class CustomMatching(PooledModel):
     """As `parts.Matching`, where the features, the solver or both are Python code."""
 
     item_features: ItemFeatures | None
     steps: parts.Steps
     pooling: parts.Pooling
     solver: parts.Solver | LossSolver
+
+    @property
+    def pools_in_logs(self) -> bool:
+        return isinstance(self.pooling, parts.LogMeanExp)
 
     def pool(self, bags: Bags) -> Floats:
         if self.item_features is not None:
@@ -169,6 +174,3 @@ class CustomMatching:
         if isinstance(self.solver, LossSolver):
             return self.solver.solve(features)
         return cpu.solve(self.solver, features)
-
-    def solve(self, bags: Bags) -> Solution:
-        return self.solve_pooled(self.pool(bags))

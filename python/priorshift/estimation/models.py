@@ -1,19 +1,54 @@
 """What fitting a method yields: a model that solves bags, and any doubt about all its answers."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from priorshift._typing import Floats, Rows
 from priorshift.backend import cpu, cuda, devices, parts
 from priorshift.backend.batch import Bags, Solution, Status
 from priorshift.inputs.errors import listing, show, warn
 from priorshift.inputs.sources import Audit
 
 
-class PythonModel(Protocol):
-    """A model that is more than one compiled part."""
+class PythonModel(ABC):
+    """A model that is more than one compiled part. Its summaries keep the rows."""
 
+    @abstractmethod
     def solve(self, bags: Bags) -> Solution: ...
+
+    def check_rows(self, rows: Rows) -> None:
+        """Raises for a row that `solve` would refuse: by default, one that is not finite."""
+        cpu.pool((), parts.Mean(rows.shape[1]), Bags(rows))
+
+
+class PooledModel(PythonModel):
+    """A model that needs only some means over each bag's items, so its summaries stay small."""
+
+    @abstractmethod
+    def pool(self, bags: Bags) -> Floats:
+        """A new array of shape (n_bags, n_features)."""
+
+    @abstractmethod
+    def solve_pooled(self, features: Floats) -> Solution: ...
+
+    @property
+    def pools_in_logs(self) -> bool:
+        """Whether `pool` gives the logarithms of the means."""
+        return False
+
+    def pools_as(self, steps: parts.Steps, sketched: bool) -> bool:
+        """Whether `pool` is just the mean of these steps' output or, if asked, its sketch."""
+        return False
+
+    def solve(self, bags: Bags) -> Solution:
+        return self.solve_pooled(self.pool(bags))
+
+    def check_rows(self, rows: Rows) -> None:
+        self.pool(Bags(rows))
 
 
 Model: TypeAlias = parts.Estimator | PythonModel
@@ -29,6 +64,12 @@ class Doubt(NamedTuple):
 class Fit(NamedTuple):
     model: Model
     doubt: Doubt | None = None
+    likelihoods: Callable[[], Audit] | None = None
+    """Gives the audit, with steps added that yield each class's likelihood, for the intervals.
+
+    They are then tuned to each bag's mix; without it, they are linear in the probabilities. It is
+    a function because a search's candidates and an ensemble's members need no intervals.
+    """
 
 
 INDISTINGUISHABLE = Doubt(
@@ -56,6 +97,19 @@ def solve(model: Model, bags: Bags) -> Solution:
     if backend is not cpu:
         raise cuda.no_device_version(model)
     return model.solve(bags)
+
+
+def check_rows(model: Model, rows: Rows) -> None:
+    """Raises for a row that `solve` would refuse, without solving."""
+    if isinstance(model, parts.Estimator):
+        cpu.transform(model.steps, rows)
+    else:
+        model.check_rows(rows)
+
+
+def statuses(solution: Solution) -> NDArray[np.uint8]:
+    """One for every bag, even where all are fine."""
+    return np.zeros(len(solution.shares), np.uint8) if solution.status is None else solution.status
 
 
 def warn_of_doubts(solution: Solution, doubt: Doubt | None) -> None:

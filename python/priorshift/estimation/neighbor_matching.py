@@ -13,6 +13,7 @@ from priorshift._progress import progress
 from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution, Status
+from priorshift.estimation.models import PythonModel
 from priorshift.inputs.features import chunks
 
 _DRAWN_PER_CLASS = 20
@@ -45,7 +46,7 @@ class MappedBags(NamedTuple):
 
 
 @parts.record
-class NeighborMatching:
+class NeighborMatching(PythonModel):
     """Rows hold the maps' outputs side by side; ``labelled`` is cut into classes at ``starts``."""
 
     labelled: Rows

@@ -3,6 +3,7 @@
 rows -> an extractor, item by item -> a pooling of each bag -> a head -> class shares
 """
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -15,6 +16,7 @@ from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend import cpu, cpu_ops, parts
 from priorshift.backend.batch import Bags, InvalidRowError, Solution
 from priorshift.backend.parts import record
+from priorshift.estimation.models import PooledModel, PythonModel
 
 LEAK = 0.01
 """The slope of a hidden unit below zero."""
@@ -146,7 +148,7 @@ class NetworkHead:
 
 
 @record
-class PoolingNetwork:
+class PoolingNetwork(PythonModel):
     """What the networks share: they work through a batch in pieces of bounded size."""
 
     extractor: ItemExtractor
@@ -165,12 +167,12 @@ class PoolingNetwork:
         for first, last in pairwise([*starts, len(offsets) - 1]):
             yield self._pool_group(reader, offsets[first : last + 1])
 
-    def _pool_group(self, reader: "_Reader", offsets: Integers) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _pool_group(self, reader: "_Reader", offsets: Integers) -> Floats: ...
 
 
 @record
-class MeanNetwork(PoolingNetwork):
+class MeanNetwork(PoolingNetwork, PooledModel):
     """Pools by the mean of the features or, given bins, of their histograms; so summaries merge."""
 
     bins: FeatureBins | None

@@ -75,7 +75,7 @@ class LstmPass(NamedTuple):
 
 
 @record
-class QuaNetModel:
+class QuaNetModel(models.PythonModel):
     reading: QuaNetReading
     rising: LstmPass
     falling: LstmPass
@@ -91,3 +91,8 @@ class QuaNetModel:
             logits = self.head(np.hstack([*states, estimates[group]], dtype=np.float32))
             shares[group] = softmax(logits.astype(np.float64), axis=1)
         return Solution(shares, None)
+
+    def check_rows(self, rows: Rows) -> None:
+        for model in self.reading.estimators:
+            models.check_rows(model, rows[:, : self.reading.n_classes])
+        super().check_rows(rows)

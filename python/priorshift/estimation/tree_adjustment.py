@@ -8,7 +8,7 @@ from priorshift._typing import Floats, Rows
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.backend.learners import Trees
-from priorshift.estimation.models import INDISTINGUISHABLE, Fit
+from priorshift.estimation.models import INDISTINGUISHABLE, Fit, PooledModel
 from priorshift.inputs.sources import Audit
 
 _BLOCK_FEATURES = 1 << 18  # Bounds the memory for bags x trees x classes, however many bags.
@@ -25,7 +25,7 @@ class TreeVotes:
 
 
 @parts.record
-class PerTreeAdjustment:
+class PerTreeAdjustment(PooledModel):
     """Each tree applies binary ACC to each class, and normalises; the answer is the trees' mean.
 
     ``pooling`` takes votes to each tree's class shares. The other fields are (n_trees, n_classes).

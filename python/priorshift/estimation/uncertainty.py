@@ -1,15 +1,19 @@
 """What a quantifier keeps from its audit, to say how sure each answer is."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from priorshift.backend import parts
+from priorshift._typing import Floats
+from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags
+from priorshift.estimation import sketch
 from priorshift.estimation.calibration import CalibrationError, as_probabilities, calibrate
 from priorshift.estimation.goodness import GoodnessOfFit
 from priorshift.estimation.intervals import IntervalModel
-from priorshift.estimation.models import Model
+from priorshift.estimation.models import PooledModel
 from priorshift.inputs.sources import Audit
 
 
@@ -20,28 +24,70 @@ class Uncertainty:
     n_columns: int | None = None
     """Where rows join several scorers' outputs, the audited scorer has this many, at the end."""
 
-    def scores_in(self, bags: Bags) -> Bags:
-        return (
-            bags if self.n_columns is None else bags._replace(rows=bags.rows[:, -self.n_columns :])
-        )
-
     @staticmethod
-    def fit(audit: Audit, model: Model) -> "Uncertainty | None":
-        """None if there are no held-out scores to measure errors on."""
+    def fit(audit: Audit, likelihoods: Callable[[], Audit] | None = None) -> "Uncertainty | None":
+        """None if there are no held-out scores to measure errors on.
+
+        ``likelihoods`` is as in `models.Fit`.
+        """
         if audit.format is None or len(audit.values) == 0:
             return None
         probabilities = as_probabilities(audit)
-        if isinstance(model, parts.Likelihood):
-            intervals = IntervalModel.fit(_likelihoods(audit, model), adaptive=True)
-        else:
+        if likelihoods is None:
             intervals = IntervalModel.fit(probabilities, adaptive=False)
+        else:
+            intervals = IntervalModel.fit(likelihoods(), adaptive=True)
         return Uncertainty(intervals, GoodnessOfFit.fit(probabilities))
 
+    @property
+    def needs_rows(self) -> bool:
+        """Whether `pool_scores` cannot serve: only two classes' likelihoods have a sketch."""
+        return self.intervals.adaptive and self._n_classes > 2
 
-def _likelihoods(audit: Audit, model: parts.Likelihood) -> Audit:
-    """The model's own likelihoods, unless they are densities: those flatter the audit's items."""
-    if not any(isinstance(step, parts.LogDensities | parts.LineTable) for step in model.steps):
-        return audit.then(*model.steps[len(audit.steps) :])
+    def pools_as(self, model: PooledModel) -> bool:
+        """Whether `pool_scores` gives just what the model's own ``pool`` does."""
+        steps, sketched = self.intervals.steps, self.intervals.adaptive
+        return self.n_columns is None and model.pools_as(steps, sketched)
+
+    def pool_scores(self, bags: Bags) -> Floats:
+        """The means over each bag that its interval can be built from."""
+        if self.intervals.adaptive:
+            return sketch.sketch(self.intervals.steps, self._scores_in(bags))
+        return cpu.pool(self.intervals.steps, parts.Mean(self._n_classes), self._scores_in(bags))
+
+    def pool_cells(self, bags: Bags) -> Floats:
+        """The means over each bag that its fit is tested on."""
+        return self.goodness.pool(self._scores_in(bags))
+
+    def bounds(
+        self, evidence: Bags | Floats, shares: Floats, sizes: Floats, level: float
+    ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """As `IntervalModel.bounds`, from the bags themselves or from their `pool_scores`."""
+        intervals = self.intervals
+        if isinstance(evidence, Bags):
+            # With the rows at hand, a sketch of each bag would only cost memory.
+            if intervals.adaptive:
+                scores = self._scores_in(evidence)
+                return intervals.bounds(intervals.steps, scores, shares, sizes, level)
+            evidence = self.pool_scores(evidence)
+        if intervals.adaptive:
+            stand_ins = sketch.stand_ins(evidence)
+        else:
+            stand_ins = Bags(evidence, np.arange(len(evidence) + 1))
+        return intervals.bounds((), stand_ins, shares, sizes, level)
+
+    @property
+    def _n_classes(self) -> int:
+        return len(self.intervals.audit_sizes)
+
+    def _scores_in(self, bags: Bags) -> Bags:
+        if self.n_columns is None:
+            return bags
+        return bags._replace(rows=bags.rows[:, -self.n_columns :])
+
+
+def calibrated_likelihoods(audit: Audit) -> Audit:
+    """Likelihoods for a method whose own would flatter the audit's items, as densities do."""
     with suppress(CalibrationError):
         audit = calibrate(audit, "bcts")
     n = audit.n_classes

@@ -136,10 +136,7 @@ class Answers(NamedTuple):
 
     def whole(self) -> Solution:
         """With a status for every bag."""
-        status = [
-            np.zeros(len(part.shares), np.uint8) if part.status is None else part.status
-            for part in self.parts
-        ]
+        status = list(map(models.statuses, self.parts))
         shares = np.concatenate([part.shares for part in self.parts])
         return Solution(shares, np.concatenate(status))
 

@@ -158,6 +158,11 @@ class Audit:
         order = np.argsort(self.labels.codes, kind="stable")
         return self.values[order], np.concatenate([[0], np.cumsum(self.labels.counts)])
 
+    @cached_property
+    def calibrated(self) -> dict[str, "Audit"]:
+        """What each calibration has made of it, since a method and its intervals may both ask."""
+        return {}
+
     def class_features(self, pooling: parts.Pooling, steps: parts.Steps = ()) -> Floats:
         """The matrix whose column ``j`` is class ``j``'s items, pooled as one bag."""
         return cpu.pool(steps, pooling, Bags(*self.by_class)).T

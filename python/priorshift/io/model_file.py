@@ -44,7 +44,7 @@ def save(obj: Quantifier | Summary, path: str | os.PathLike[str]) -> None:
     root = encoder.value(obj, type(obj).__name__)
     manifest = {"written_by": release(), "root": root, "nodes": encoder.nodes}
     if isinstance(obj, Quantifier):
-        manifest["model_id"] = obj._state.reporter._fingerprint
+        manifest["model_id"] = obj._state.reporter.fingerprint
     try:
         with replacing(path) as file:
             archive.write(file, archive.Archive(manifest, encoder.blobs))
@@ -92,7 +92,7 @@ def _rebuild(contents: archive.Archive, trusted: list[str]) -> Any:
         _check_subject(obj)
         if isinstance(obj, Quantifier):
             # Summaries name the model by this, and a later release may hash it differently.
-            obj._state.reporter._fingerprint = str(contents.manifest["model_id"])
+            obj._state.reporter.fingerprint = str(contents.manifest["model_id"])
     except (archive.RefusedError, ImportError, Warning):
         raise
     except KeyError as error:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from priorshift._typing import Table
@@ -22,14 +22,14 @@ class AuditQuantifier(Quantifier):
     """A quantifier whose model comes from labelled rows: features, or held-out scores."""
 
     def _fit(self, X: Table, labels: Labels) -> Fitted:
-        source, audit = self._read_audit(X, labels)
-        fitted = self._fit_audit(source, audit)
-        return replace(fitted, uncertainty=Uncertainty.fit(audit, fitted.model))
+        return self._fit_audit(*self._read_audit(X, labels), intervals=True)
 
-    def _fit_audit(self, source: Source, audit: Audit) -> Fitted:
-        """All but the intervals, which a search's candidates and an ensemble's members skip."""
-        model, doubt = self._fit_model(audit)
-        return Fitted(audit.labels.classes, source, model, models.twin_classes(audit) or doubt)
+    def _fit_audit(self, source: Source, audit: Audit, *, intervals: bool = False) -> Fitted:
+        """A search's candidates and an ensemble's members do without intervals."""
+        model, doubt, likelihoods = self._fit_model(audit)
+        doubt = models.twin_classes(audit) or doubt
+        uncertainty = Uncertainty.fit(audit, likelihoods) if intervals else None
+        return Fitted(audit.labels.classes, source, model, doubt, uncertainty)
 
     @abstractmethod
     def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]: ...

@@ -24,7 +24,7 @@ from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.tables import n_rows
-from priorshift.methods.fitted import Fitted, FittedOnDevice
+from priorshift.methods.fitted import Fitted
 
 _T = TypeVar("_T")
 
@@ -251,11 +251,8 @@ class Quantifier(BaseEstimator, ABC):
         except AttributeError:
             name = type(self).__name__
             raise NotFittedError(f"This {name} is not fitted yet. Call fit first.") from None
-        if (device := self._scoring_device) == "cpu":
-            return state
-        return FittedOnDevice(
-            state.classes, state.source, state.model, state.doubt, state.uncertainty, device
-        )
+        device = self._scoring_device
+        return state if device == "cpu" else state.on(device)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")

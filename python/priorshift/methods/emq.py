@@ -106,8 +106,9 @@ class EMQ(ScoreQuantifier):
         if self.prior == "mean_posterior":
             prior = np.maximum(audit.values.mean(axis=0), 1e-12)
         n = audit.n_classes
-        likelihoods = (*audit.steps, parts.Affine(1 / prior, np.zeros(n)))
-        return Fit(parts.Likelihood(likelihoods, n, ordinal_penalty(self.ordinal, n)), doubt)
+        divide = parts.Affine(1 / prior, np.zeros(n))
+        model = parts.Likelihood((*audit.steps, divide), n, ordinal_penalty(self.ordinal, n))
+        return Fit(model, doubt, lambda: audit.then(divide))
 
     def _calibrated(self, audit: Audit) -> tuple[Audit, Doubt | None]:
         method = check_choice(

@@ -30,6 +30,16 @@ class Fitted:
     def reporter(self) -> Reporter:
         return Reporter(self.classes, self.model, self.doubt, self.uncertainty)
 
+    def on(self, device: str) -> "Fitted":
+        """The same state, solving on that GPU."""
+        if device not in self._on_devices:
+            self._on_devices[device] = _FittedOnDevice(self, device)
+        return self._on_devices[device]
+
+    @cached_property
+    def _on_devices(self) -> dict[str, "Fitted"]:
+        return {}
+
     def solve(self, bags: Bags) -> Solution:
         try:
             return models.solve(self.model, bags)
@@ -45,12 +55,16 @@ class Fitted:
         return solution.shares
 
 
-@record
-class FittedOnDevice(Fitted):
-    """Made at each use and never stored, so that ``device`` can change without a refit."""
+class _FittedOnDevice(Fitted):
+    """Never saved, so that ``device`` can change without a refit."""
 
-    device: str = "cuda"
+    def __init__(self, fitted: Fitted, device: str) -> None:
+        super().__init__(
+            fitted.classes, fitted.source, fitted.model, fitted.doubt, fitted.uncertainty
+        )
+        self._device = device
+        vars(self)["reporter"] = fitted.reporter
 
     def solve(self, bags: Bags) -> Solution:
-        with devices.using(self.device):
+        with devices.using(self._device):
             return super().solve(bags)

@@ -1,5 +1,6 @@
 """Mixtures of kernel densities on the simplex (Moreo, Gonzalez and del Coz, 2024)."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from priorshift.estimation.losses import ordinal_penalty
 from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Density, DensityOverlaps
+from priorshift.estimation.uncertainty import calibrated_likelihoods
 from priorshift.inputs.parameters import check_choice, check_number
 from priorshift.inputs.sources import Audit
 from priorshift.methods.audit_base import ScoreQuantifier
@@ -51,6 +53,7 @@ class KDEyML(ScoreQuantifier):
     def _fit_model(self, audit: Audit) -> Fit:
         bandwidth = kde.check_bandwidth(self.bandwidth)
         shrinkage = check_number("shrinkage", self.shrinkage, 0, 0.999)
+        likelihoods = partial(calibrated_likelihoods, audit)
         audit, n = as_probabilities(audit), audit.n_classes
         line = kde.simplex_line(n)
         if check_choice("kernel", self.kernel, ("gaussian", "aitchison")) == "aitchison":
@@ -64,9 +67,8 @@ class KDEyML(ScoreQuantifier):
 
         # The softmax rescales each item's densities, which moves no maximum.
         densities = (kde.log_densities(*audit.by_class, bandwidth, line), parts.Softmax())
-        return Fit(
-            parts.Likelihood((*audit.steps, *densities), n, ordinal_penalty(self.ordinal, n))
-        )
+        model = parts.Likelihood((*audit.steps, *densities), n, ordinal_penalty(self.ordinal, n))
+        return Fit(model, likelihoods=likelihoods)
 
 
 @quantifier

@@ -160,7 +160,7 @@ def assemble(
     places = np.array([distinct.index(source) for source in sources])
     spans = np.column_stack([joined.cuts[places], joined.cuts[places + 1]])
     model = Committee(tuple(member.model for member in members), spans, merge, choice)
-    uncertainty = judge and Uncertainty.fit(judge.audit, model)
+    uncertainty = judge and Uncertainty.fit(judge.audit)
     if uncertainty and len(distinct) > 1:
         uncertainty = replace(uncertainty, n_columns=int(joined.cuts[-1] - joined.cuts[-2]))
     source = joined if len(distinct) > 1 else distinct[0]

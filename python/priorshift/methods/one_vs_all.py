@@ -50,12 +50,17 @@ class JoinedSources:
 
 
 @parts.record
-class OneVsAllModel:
+class OneVsAllModel(models.PythonModel):
     """After the shared steps, member ``j`` reads columns ``spans[j, 0]`` to ``spans[j, 1]``."""
 
     steps: parts.Steps
     members: tuple[models.Model, ...]
     spans: Integers
+
+    def check_rows(self, rows: Rows) -> None:
+        rows = cpu.transform(self.steps, rows) if self.steps else rows
+        for member, (start, end) in zip(self.members, self.spans, strict=True):
+            models.check_rows(member, rows[:, start:end])
 
     def solve(self, bags: Bags) -> Solution:
         rows = cpu.transform(self.steps, bags.rows) if self.steps else bags.rows
@@ -137,7 +142,7 @@ class OneVsAll(CompositeQuantifier):
             if member.doubt
         )
         model = OneVsAllModel(steps, tuple(member.model for member in members), spans)
-        uncertainty = None if audit is None else Uncertainty.fit(audit, model)
+        uncertainty = None if audit is None else Uncertainty.fit(audit)
         return Fitted(labels.classes, source, model, next(doubts, None), uncertainty)
 
 

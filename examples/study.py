@@ -15,9 +15,8 @@ from sklearn.model_selection import train_test_split
 import priorshift as ps
 
 images, digits = load_digits(return_X_y=True)
-X = (
-    images[:, 8:32] / 16
-)  # With only three rows of each image, the classifier has errors to correct.
+# With only three rows of each image, the classifier has errors to correct.
+X = images[:, 8:32] / 16
 X_train, X_test, y_train, y_test = train_test_split(
     X, digits, test_size=0.5, stratify=digits, random_state=0
 )

@@ -35,8 +35,9 @@ def complete(app, what, name, cls, options, lines):
     page["Attributes"] = _first_mentions([entry for doc in docs for entry in doc["Attributes"]])
     for base in (ps.Quantifier, ps.BagProtocol):
         if base in ours[1:]:
-            methods = ", ".join(f"`~priorshift.{base.__name__}.{m}`" for m in _methods(base))
-            page["Extended Summary"] += ["", f"From `~priorshift.{base.__name__}`: {methods}."]
+            link = f"~priorshift.{base.__name__}"
+            methods = ", ".join(f"`{link}.{method}`" for method in _methods(base))
+            page["Extended Summary"] += ["", f"Methods from `{link}`: {methods}."]
     lines[:] = str(page).splitlines()
 
 

@@ -137,7 +137,7 @@ class ReadMe(_PatternQuantifier):
 
 @quantifier
 class ISA(_PatternQuantifier):
-    """Matches the patterns in consecutive blocks of features (Ceron et al., Inf. Sciences 2016).
+    """Matches the patterns in consecutive blocks of features (Ceron, Curini and Iacus, 2016).
 
     As `ReadMe`, but every feature is used once and nothing is random. The authors' own software
     cites US provisional patent application 62/215264, whose status has not been checked.

@@ -14,6 +14,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "priorshift needs GCC or Clang: its kernels use their vector extensions")
 endif()
+if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
+  message(FATAL_ERROR "priorshift builds for one architecture at a time: name only one in ARCHFLAGS")
+endif()
 
 include_directories(cpp)
 add_compile_options(-Wall -Wextra -fno-math-errno -fno-trapping-math
@@ -59,7 +62,8 @@ if(PRIORSHIFT_MICROBENCHMARK)
   return()
 endif()
 
-set(PYBIND11_FINDPYTHON ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # Spares pybind11 its probes for what we do not use.
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})

@@ -5,9 +5,12 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard cpp/*/* cuda/*)
 FORMATTED := $(wildcard cpp/*/*.?pp cuda/*.cu cuda/*.cuh bench/kernels/*.?pp tests/backend/cuda/*.hpp)
+TOOLS := build/tools
+WITH_TOOLS := PATH="$(abspath $(TOOLS))/bin:$$PATH"
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings=build-dir=build/editable
 
 .PHONY: demo test lint format docs test-isa bench bench-kernels clean
+.PHONY: sanitize dist test-install test-cpus test-lowest test-highest
 
 demo: $(VENV)/.installed
 	@$(BIN)/priorshift demo
@@ -42,6 +45,23 @@ test-isa: $(VENV)/.installed-dev
 	nm --defined-only -C build/emulated/CMakeFiles/kernels_*.dir/cpp/kernels/*.o > build/symbols.txt
 	! grep -E ' [uVW] ' build/symbols.txt | grep -v DW.ref.__gxx_personality
 
+sanitize: $(VENV)/.installed-dev
+	PATH="$(BIN):$$PATH" scripts/sanitize.sh
+
+dist: $(TOOLS)/.installed
+	rm -rf dist
+	$(WITH_TOOLS) scripts/build_dist.sh
+
+# These two check what `make dist` built.
+test-install: $(TOOLS)/.installed
+	$(WITH_TOOLS) scripts/check_install.sh
+
+test-cpus: $(TOOLS)/.installed
+	$(WITH_TOOLS) scripts/check_cpus.sh
+
+test-lowest test-highest: test-%: $(TOOLS)/.installed
+	$(WITH_TOOLS) scripts/check_versions.sh $* $(PYTEST_ARGS)
+
 bench:
 	$(PYTHON) bench/run.py
 
@@ -51,7 +71,7 @@ bench-kernels: $(VENV)/.installed-dev
 	build/kernels/bench/kernels/microbenchmark
 
 clean:
-	rm -rf build $(VENV)
+	rm -rf build dist $(VENV)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -64,3 +84,8 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 $(VENV)/.installed-dev: $(BUILD_INPUTS) | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
 	@touch $@ $(VENV)/.installed
+
+$(TOOLS)/.installed: scripts/requirements.txt
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/python -m pip install --quiet -r $<
+	@touch $@

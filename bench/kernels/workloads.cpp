@@ -73,11 +73,12 @@ Prepared mixture_pass(int scale) {
   return {4.0 * n_values, [=](const Context& context) {
             const Vector p(kClasses, 1.0 / kClasses);
             Vector sums(kClasses + 1);
-            parallel_sum(panels->count(), 7 * kTileRows, context, sums.data(), sums.size(),
+            parallel_sum(panels->n_strips(), 7 * kStripRows, context, sums.data(), sums.size(),
                          [&](std::size_t first, std::size_t last, double* part) {
-                           for (std::size_t t = first; t < last; ++t) {
+                           for (std::size_t s = first; s < last; ++s) {
+                             const Strip<float> strip = panels->strip(s);
                              kernels<MixtureKernels>().float32.add_ratios(
-                                 (*panels)[t], unit_weights((*panels)[t].n_rows), p.data(), part);
+                                 strip, unit_weights(strip.n_rows), p.data(), part);
                            }
                          });
           }};

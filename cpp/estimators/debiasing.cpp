@@ -93,10 +93,10 @@ class Debiasing::Work {
     for (int j = 0; j < n_; ++j) {
       std::fill(sums_.begin(), sums_.end(), 0.0);
       const Panels<double>& panels = audit_.panels_[j];
-      for (std::size_t t = 0; t < panels.count(); ++t) {
-        const double* weights = &audit_.weights_[j][t * kTileRows];
-        kernels_.add_ratios(panels[t], weights, reference, sums_.data());
-        kernels_.add_information(panels[t], weights, reference, all, squares_[j]);
+      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
+        const double* weights = &audit_.weights_[j][s * kStripRows];
+        kernels_.add_ratios(panels.strip(s), weights, reference, sums_.data());
+        kernels_.add_information(panels.strip(s), weights, reference, all, squares_[j]);
       }
       for (int i = 0; i < n_; ++i) means_[i][j] = sums_[i];
     }

@@ -8,24 +8,28 @@
 #include "solvers/panels.hpp"
 #include "solvers/simplex.hpp"
 #include "solvers/simplex_newton.hpp"
+#include "solvers/spectral_em.hpp"
 
 namespace priorshift {
 namespace {
 
-// A bag with more likelihoods than this keeps them in float32. Its passes are bound by memory, and
-// the rounding is far below its sampling error.
+static_assert(kStripRows <= kMostUnitWeights);
+
+// A bag with more likelihoods than this keeps them only in float32. Its passes are bound by memory,
+// and the rounding is far below its sampling error.
 constexpr std::size_t kMostFloat64Values = 1 << 18;
 
-// A bag of at least kLeastTilesToThin tiles starts from the answer for every kThinning-th tile.
-constexpr std::size_t kLeastTilesToThin = 256, kThinning = 16;
-// Its Hessians come from those tiles too, unless this many steps have not been enough.
-constexpr int kSampledHessians = 8;
-
-// EM steps cost a fraction of a Newton step, and far from the optimum they gain about as much.
-constexpr int kColdEmSteps = 4;
+// A bag of at least kLeastStripsToThin strips starts from the answer for every kThinning-th strip.
+constexpr std::size_t kLeastStripsToThin = 64, kThinning = 16;
 
 // The share of a start that is spread over all the classes.
 constexpr double kRevival = 1e-4;
+
+// From about this far below the maximum, one Hessian is enough.
+constexpr double kNearMaximum = 1e-8;
+
+// How many of a large bag's Hessians may borrow the correlations of an earlier one.
+constexpr int kBorrowedHessians = 5;
 
 // Solves one bag after another, keeping its likelihoods as T.
 template <class T>
@@ -38,7 +42,9 @@ class BagLikelihood final : Objective {
         newton_(newton),
         context_(context),
         n_(items.width()),
-        kernels_(likelihood_kernels()) {}
+        kernels_(likelihood_kernels()),
+        rough_kernels_(kernels<MixtureKernels>().rough),
+        em_(newton ? n_ : 0) {}
 
   Status maximize(Bag bag, double* p) {
     store(bag);
@@ -46,11 +52,21 @@ class BagLikelihood final : Objective {
   }
 
  private:
+  static constexpr bool kIsFloat32 = std::is_same_v<T, float>;
+
   static const LikelihoodKernels<T>& likelihood_kernels() {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (kIsFloat32) {
       return kernels<MixtureKernels>().float32;
     } else {
       return kernels<MixtureKernels>().float64;
+    }
+  }
+
+  const Panels<float>& rough_panels() const {
+    if constexpr (kIsFloat32) {
+      return panels_;
+    } else {
+      return float32_copy_;
     }
   }
 
@@ -58,13 +74,16 @@ class BagLikelihood final : Objective {
   bool uses_poles() const { return newton_ == nullptr; }
 
   void store(Bag bag) {
+    const bool copies = !kIsFloat32 && !uses_poles();
     panels_.resize(bag.size, uses_poles() ? 1 : n_);
+    if (copies) float32_copy_.resize(bag.size, n_);
     if (items_.weighted()) weights_.reserve(panels_.count() * kTileRows);
     const auto pack = uses_poles() ? kernels_.pack_poles : kernels_.pack;
     const auto store_tiles = [&](Items::Reader& reader, std::size_t first, std::size_t last) {
       for (std::size_t t = first; t < last; ++t) {
         const Tile tile = reader.read(bag, t);
         pack(tile, panels_.data(t));
+        if (copies) kernels<MixtureKernels>().float32.pack(tile, float32_copy_.data(t));
         if (items_.weighted())
           std::copy_n(tile.weights, kTileRows, weights_.data() + t * kTileRows);
       }
@@ -79,23 +98,39 @@ class BagLikelihood final : Objective {
                     });
   }
 
-  const double* weights(std::size_t t) const {
-    return items_.weighted() ? weights_.data() + t * kTileRows : unit_weights(panels_[t].n_rows);
+  const double* weights(std::size_t s) const {
+    return items_.weighted() ? weights_.data() + s * kStripRows
+                             : unit_weights(panels_.strip(s).n_rows);
   }
 
-  // Overwrites `sums` with the total of add(tile, part) over every stride-th tile.
+  // Overwrites `sums` with the total of add(strip, part) over every stride_-th strip.
   template <class Add>
-  void sum_tiles(std::size_t stride, double cost_per_row, double* sums, std::size_t width,
-                 Add add) const {
-    parallel_sum(ceil_div(panels_.count(), stride), cost_per_row * kTileRows, context_, sums, width,
-                 [&](std::size_t first, std::size_t last, double* part) {
-                   for (std::size_t i = first; i < last; ++i) add(i * stride, part);
+  void sum_strips(double cost_per_row, double* sums, std::size_t width, Add add) const {
+    parallel_sum(ceil_div(panels_.n_strips(), stride_), cost_per_row * kStripRows, context_, sums,
+                 width, [&](std::size_t first, std::size_t last, double* part) {
+                   for (std::size_t i = first; i < last; ++i) add(i * stride_, part);
                  });
   }
 
-  // Uses every stride-th tile.
+  void weigh() {
+    total_weight_ = 0;
+    least_weight_ = 1;
+    for (std::size_t s = 0; s < panels_.n_strips(); s += stride_) {
+      const int n_rows = panels_.strip(s).n_rows;
+      if (!items_.weighted()) {
+        total_weight_ += n_rows;
+        continue;
+      }
+      for (const double *w = weights(s), *end = w + n_rows; w < end; ++w) {
+        total_weight_ += *w;
+        least_weight_ = std::min(least_weight_, *w > 0 ? *w : 1);
+      }
+    }
+  }
+
+  // Uses every stride-th strip.
   Status maximize_thinned(std::size_t stride, double* p) {
-    const bool warm = panels_.count() / stride >= kLeastTilesToThin;
+    const bool warm = panels_.n_strips() / stride >= kLeastStripsToThin;
     make_uniform(p, n_);
     if (warm) maximize_thinned(stride * kThinning, p);
     // A class that the thinned bag did without may be needed now, and EM cannot move a zero.
@@ -103,13 +138,8 @@ class BagLikelihood final : Objective {
 
     stride_ = stride;
     exact_ = false;
-    sampled_hessians_left_ = warm ? kSampledHessians : 0;
-    total_weight_ = 0;
-    for (std::size_t t = 0; t < panels_.count(); t += stride) {
-      const int n_rows = panels_[t].n_rows;
-      total_weight_ +=
-          items_.weighted() ? std::accumulate(weights(t), weights(t) + n_rows, 0.0) : n_rows;
-    }
+    hessian_classes_.clear();
+    weigh();
     if (total_weight_ == 0) return Status::not_identifiable;
 
     if (uses_poles()) {
@@ -117,10 +147,11 @@ class BagLikelihood final : Objective {
       set_two_shares(p, 1, share.value);
       return share.status;
     }
-    const bool all_present = *std::min_element(p, p + n_) > 2 * kRevival / n_;
-    for (int step = !warm ? kColdEmSteps : all_present ? 0 : 1; step > 0; --step) {
-      sum_ratios(p);
-      for (int j = 0; j < n_; ++j) p[j] *= sums_[j] / total_weight_;
+    // From main memory, an EM step costs as much as one of Newton's. And it ignores a penalty.
+    if (!warm) {
+      approach(p, newton_->is_penalized() ? 3 : std::min(4 + n_ / 2, 40));
+    } else if (*std::min_element(p, p + n_) < 2 * kRevival / n_) {
+      approach(p, 1);
     }
     const Status status = newton_->minimize(*this, p, stride == 1 ? SimplexNewton::kExact : 1e-5);
     normalize(p, n_);
@@ -129,54 +160,114 @@ class BagLikelihood final : Objective {
 
   Slope slope(double a) const {
     double sums[2];
-    sum_tiles(stride_, 0.5, sums, 2, [&](std::size_t t, double* part) {
-      kernels_.add_pole_sums(panels_.data(t), weights(t), panels_[t].n_rows, a, part);
+    sum_strips(0.5, sums, 2, [&](std::size_t s, double* part) {
+      const Strip<T> poles = panels_.strip(s);
+      kernels_.add_pole_sums(poles.values, weights(s), poles.n_rows, a, part);
     });
     return {-sums[0] / total_weight_, sums[1] / total_weight_};
   }
 
-  void sum_ratios(const double* p) {
-    sums_.resize(2 * n_ + 1);
-    const auto add = sampled_hessians_left_ ? kernels_.add_ratios_and_squares : kernels_.add_ratios;
-    sum_tiles(stride_, 2 + 0.2 * n_, sums_.data(), sums_.size(),
-              [&](std::size_t t, double* part) { add(panels_[t], weights(t), p, part); });
+  // Takes EM steps, and drops the classes on their way out: with few rows or many classes they are
+  // most of the Hessian. All of them together explain less than half of any item.
+  void approach(double* p, int max_passes) {
+    const double* ratios = em_.approach([this](const double* at) { return rough_ratios(at); }, p,
+                                        kNearMaximum, max_passes);
+    const double negligible =
+        newton_->is_penalized() ? 0 : least_weight_ / (2 * n_ * total_weight_);
+    for (int j = 0; j < n_; ++j) {
+      p[j] *= ratios[j];
+      if (ratios[j] < 0.99 && p[j] < negligible) p[j] = 0;
+    }
+    normalize(p, n_);
+  }
+
+  const float* rough_shares(const double* p) {
+    rough_shares_.resize(n_);
+    for (int j = 0; j < n_; ++j) rough_shares_[j] = float(p[j] * RoughKernels::kShareScale);
+    return rough_shares_.data();
+  }
+
+  // Overwrites means_ with the mean of what add(strip, sums) adds.
+  template <class Add>
+  const double* average(Add add) {
+    means_.resize(kIsFloat32 ? 2 * n_ + 1 : n_ + 1);
+    sum_strips(1 + 0.1 * n_, means_.data(), means_.size(), add);
+    const double share = 1 / total_weight_;
+    for (double& mean : means_) mean *= share;
+    return means_.data();
+  }
+
+  const double* rough_ratios(const double* p) {
+    return average([this, shares = rough_shares(p)](std::size_t s, double* sums) {
+      rough_kernels_.add_ratios(rough_panels().strip(s), weights(s), shares, sums);
+    });
   }
 
   double evaluate(const double* p, double* gradient) override {
-    sum_ratios(p);
-    for (int j = 0; j < n_; ++j) gradient[j] = -sums_[j] / total_weight_;
-    return -sums_[n_] / total_weight_;
+    auto add = kernels_.add_ratios;
+    if constexpr (kIsFloat32) add = kernels<MixtureKernels>().add_ratios_and_squares;
+    average([&](std::size_t s, double* sums) { add(panels_.strip(s), weights(s), p, sums); });
+    for (int j = 0; j < n_; ++j) gradient[j] = -means_[j];
+    return -means_[n_];
   }
 
+  void sum_information(const double* p, const std::vector<int>& classes, double* lower) {
+    const int count = length(classes);
+    const float* shares = rough_shares(p);
+    sum_strips(1 + 0.1 * n_ + 0.01 * count * count, lower, count * count,
+               [&](std::size_t s, double* part) {
+                 thread_local Buffer<double> scratch;
+                 const ActiveClasses active = active_classes(classes, scratch);
+                 if (exact_)
+                   return kernels_.add_information(panels_.strip(s), weights(s), p, active, part);
+                 rough_kernels_.add_information(rough_panels().strip(s), weights(s), shares, active,
+                                                part);
+               });
+  }
+
+  // Overwrites `lower` with part of the last full Hessian, if that covers these classes.
+  bool borrow_information(const std::vector<int>& classes, double* lower) {
+    const auto first = hessian_classes_.begin(), last = hessian_classes_.end();
+    if (exact_ || !std::includes(first, last, classes.begin(), classes.end())) return false;
+    if (n_borrowed_++ == kBorrowedHessians) return false;
+    const int count = length(classes);
+    const auto place = [&](int a) { return std::lower_bound(first, last, classes[a]) - first; };
+    for (int a = 0; a < count; ++a) {
+      const double* row = &information_[place(a) * hessian_classes_.size()];
+      for (int b = 0; b <= a; ++b) lower[a * count + b] = row[place(b)];
+    }
+    return true;
+  }
+
+  // A large bag starts close to its answer. From there, the correlations between classes barely
+  // change, while a rare class's own curvature, which every pass gives, changes a lot.
   void hessian(const double* p, const std::vector<int>& classes, bool, double* lower) override {
     const int count = length(classes);
-    const bool sampled = sampled_hessians_left_ > 0;
-    sampled_hessians_left_ -= sampled;
-    const auto add = exact_ ? kernels_.add_information : kernels_.add_rough_information;
-    sum_tiles(stride_ * (sampled ? kThinning : 1), 2 + 0.2 * n_ + 0.02 * count * count, lower,
-              count * count, [&](std::size_t t, double* part) {
-                thread_local Buffer<double> scratch;
-                add(panels_[t], weights(t), p, active_classes(classes, scratch), part);
-              });
+    const bool borrowed = borrow_information(classes, lower);
+    if (!borrowed) {
+      sum_information(p, classes, lower);
+      if (kIsFloat32) {
+        information_.assign(lower, lower + count * count);
+        hessian_classes_ = classes;
+        n_borrowed_ = 0;
+      }
+    }
 
     scales_.resize(count);
     for (int a = 0; a < count; ++a) {
-      // A sample gives the correlations; it may miss a rare class, so the diagonal is the bag's.
-      const double to_whole = sampled ? sums_[n_ + 1 + classes[a]] / lower[a * count + a] : 1;
       // A rare class's mean likelihood ratio falls like 1 / (p + c), which a tangent follows badly.
       // Dividing its curvature by that ratio makes the step exact for such a curve, and changes
       // nothing at the optimum, where (without a penalty) the ratio is one.
       const double ratio =
-          newton_->is_penalized() ? 1 : std::clamp(sums_[classes[a]] / total_weight_, 0.25, 100.0);
-      scales_[a] = std::sqrt(to_whole / (ratio * total_weight_));
+          newton_->is_penalized() ? 1 : std::clamp(means_[classes[a]], 0.25, 100.0);
+      const double to_mean =
+          borrowed ? means_[n_ + 1 + classes[a]] / lower[a * count + a] : 1 / total_weight_;
+      scales_[a] = std::sqrt(to_mean / ratio);
       for (int b = 0; b <= a; ++b) lower[a * count + b] *= scales_[a] * scales_[b];
     }
   }
 
-  bool sharpen() override {
-    sampled_hessians_left_ = 0;
-    return !std::exchange(exact_, true);
-  }
+  bool sharpen() override { return !std::exchange(exact_, true); }
 
   const Items& items_;
   Items::Reader& reader_;
@@ -184,15 +275,23 @@ class BagLikelihood final : Objective {
   const Context& context_;
   const int n_;
   const LikelihoodKernels<T>& kernels_;
+  const RoughKernels& rough_kernels_;
+  SpectralEm em_;
 
   Panels<T> panels_;
+  Panels<float> float32_copy_;  // unless the panels are float32 themselves
   Buffer<double> weights_;
-  Vector sums_;  // of the last evaluation
-  Vector scales_;
   std::size_t stride_ = 1;
-  double total_weight_ = 0;
+  double total_weight_ = 0, least_weight_ = 1;
   bool exact_ = false;
-  int sampled_hessians_left_ = 0;
+
+  // Of the last pass: each class's likelihood ratio, the log-likelihood, and any squared ratios.
+  Vector means_;
+  Vector information_;  // a large bag's last full Hessian
+  std::vector<int> hessian_classes_;
+  int n_borrowed_ = 0;
+  Vector scales_;
+  std::vector<float> rough_shares_;
 };
 
 class Likelihood final : public Estimator {
@@ -208,8 +307,8 @@ class Likelihood final : public Estimator {
     const double n = n_classes;
     require(items.width() == n_classes, "expected one likelihood for each class");
     const bool on_interval = n_classes == 2 && penalty_.empty();
-    const double solve_cost_per_row = on_interval ? 3 : 20 + 2 * n + 0.1 * n * n;
-    for_bags(items, items.cost_per_row() + solve_cost_per_row, 100 + n * n * n, context,
+    const double solve_cost_per_row = on_interval ? 3 : 10 + n + 0.02 * n * n;
+    for_bags(items, items.cost_per_row() + solve_cost_per_row, 500 + 10 * n * n, context,
              [&](std::size_t first, std::size_t last, const Context& inside) {
                Items::Reader reader(items);
                const auto newton =

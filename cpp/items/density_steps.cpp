@@ -10,28 +10,21 @@ namespace {
 
 // Gaussian kernel density estimates, without the kernel's constant factor.
 template <class T>
-class LogDensities final : public Step {
+class LogDensities final : public CloudStep<T> {
  public:
   LogDensities(const Matrix& points, const std::vector<int>& starts, double bandwidth)
-      : cloud_(points, starts, gaussian_scale(bandwidth), PointCloud<T>::Order::nearby_together) {}
-
-  int width_after(int n_cols) const override {
-    require(n_cols == cloud_.view().n_dims, "rows and points differ in width");
-    return cloud_.view().n_groups;
-  }
-  double cost_per_row(int) const override { return cloud_.cost_per_row(); }
-  std::size_t scratch_bytes() const override { return cloud_.scratch_bytes(); }
+      : CloudStep<T>(
+            {points, starts, gaussian_scale(bandwidth), PointCloud<T>::Order::nearby_together}) {}
 
   int apply(const Tile& tile, void* scratch) const override {
-    cloud_.cloud_kernels().log_densities(cloud_.view(), kReach, tile, static_cast<T*>(scratch));
+    PointCloud<T>::cloud_kernels().log_densities(this->cloud_.view(), kReach, tile,
+                                                 static_cast<T*>(scratch));
     return kAllValid;
   }
 
  private:
   // A point this far beyond the nearest one is lost in rounding when their kernels are added.
   static constexpr double kReach = std::numeric_limits<T>::digits + 5;
-
-  PointCloud<T> cloud_;
 };
 
 // Two piecewise cubics of the second column, on equal cells from `low` to `high`. A cell's row of

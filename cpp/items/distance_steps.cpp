@@ -76,17 +76,10 @@ class ManhattanDistances final : public Step {
   std::vector<Coordinate> coordinates_;
 };
 
-class EuclideanDistances final : public Step {
+class EuclideanDistances final : public CloudStep<double> {
  public:
   EuclideanDistances(const Matrix& points, const std::vector<int>& starts)
-      : cloud_(points, starts, unit_scale(points), PointCloud<double>::Order::as_given) {}
-
-  int width_after(int n_cols) const override {
-    require(n_cols == cloud_.view().n_dims, "rows and points differ in width");
-    return cloud_.view().n_groups;
-  }
-  double cost_per_row(int) const override { return cloud_.cost_per_row(); }
-  std::size_t scratch_bytes() const override { return cloud_.scratch_bytes(); }
+      : CloudStep({points, starts, unit_scale(points), PointCloud<double>::Order::as_given}) {}
 
   int apply(const Tile& tile, void* scratch) const override {
     cloud_.cloud_kernels().mean_distances(cloud_.view(), tile, static_cast<double*>(scratch));
@@ -100,8 +93,6 @@ class EuclideanDistances final : public Step {
     for (double value : points.values) largest = std::max(largest, std::abs(value));
     return 1 / largest;
   }
-
-  PointCloud<double> cloud_;
 };
 
 }  // namespace

@@ -21,11 +21,11 @@ void check_indices(const std::int64_t* indices, int count, std::size_t n_rows) {
 
 const double* unit_weights(int n_rows) {
   static constexpr auto kOnesThenZeros = [] {
-    std::array<double, 2 * kTileRows> values{};
-    for (int i = 0; i < kTileRows; ++i) values[i] = 1;
+    std::array<double, 2 * kMostUnitWeights> values{};
+    for (int i = 0; i < kMostUnitWeights; ++i) values[i] = 1;
     return values;
   }();
-  return kOnesThenZeros.data() + kTileRows - n_rows;
+  return kOnesThenZeros.data() + kMostUnitWeights - n_rows;
 }
 
 Items::Items(const Batch& batch, const Steps& steps, const Context& context)

@@ -40,7 +40,8 @@ struct InvalidRow : std::runtime_error {
   explicit InvalidRow(std::size_t row) : std::runtime_error(std::to_string(row)) {}
 };
 
-// Weights for a tile of unweighted rows: n_rows ones, then zeros.
+// Weights for a few tiles of unweighted rows: n_rows ones, then zeros to the end of the last tile.
+constexpr int kMostUnitWeights = 4 * kTileRows;
 const double* unit_weights(int n_rows);
 
 class Items {

@@ -6,8 +6,10 @@
 #include <limits>
 #include <numeric>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
+#include "items/step.hpp"
 #include "kernels/kde.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/matrix.hpp"
@@ -119,6 +121,23 @@ class PointCloud {
   std::vector<int> first_leaf_, sizes_;
   Buffer<T> points_, boxes_;
   Cloud<T> view_;
+};
+
+// A step that holds each row against a cloud, and gives one column for each of its groups.
+template <class T>
+class CloudStep : public Step {
+ public:
+  int width_after(int n_cols) const override {
+    require(n_cols == cloud_.view().n_dims, "rows and points differ in width");
+    return cloud_.view().n_groups;
+  }
+  double cost_per_row(int) const override { return cloud_.cost_per_row(); }
+  std::size_t scratch_bytes() const override { return cloud_.scratch_bytes(); }
+
+ protected:
+  explicit CloudStep(PointCloud<T> cloud) : cloud_(std::move(cloud)) {}
+
+  const PointCloud<T> cloud_;
 };
 
 }  // namespace priorshift

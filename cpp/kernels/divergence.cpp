@@ -72,7 +72,8 @@ void add_hellinger_scan(const double* first, const double* second, const double*
     const float start = float(first[i] * q[i]), change = float(second[i] * q[i]) - start;
     PRIORSHIFT_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      overlap[v] += sqrt(max(start + load(kGrid.shares + v * kWidth) * change, Floats{}));
+      overlap[v] +=
+          rough_sqrt(max(start + load(kGrid.shares + v * kWidth) * change, splat(1e-30f)));
     }
   }
   for (int v = 0; v < kVectors; ++v) {

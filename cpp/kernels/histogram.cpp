@@ -49,7 +49,7 @@ void count_by_comparing(const double* edges, const double* values, int n_rows, d
   static_assert(kTileRows < 256);
   using Counters = Vec<std::uint64_t>;
   Counters reached[kEdges + 1] = {};
-  const auto add = [&](Doubles x) __attribute__((always_inline)) {
+  const auto add = [&](Doubles x) PRIORSHIFT_LAMBDA {
     PRIORSHIFT_UNROLL
     for (int k = 0; k < kEdges; ++k) reached[k] -= bit_cast<Counters>(x >= edges[k]);
   };

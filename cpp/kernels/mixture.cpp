@@ -5,208 +5,217 @@
 namespace priorshift {
 namespace {
 
-// Rows go kVectors vectors at a time, so that as many independent sums hide the adder's latency.
-constexpr int kVectors = kLanes == 4 ? 8 : 4;
-constexpr int kStride = kVectors * kLanes;
-static_assert(kPanelStride % kStride == 0 && kTileRows % kPanelStride == 0);
+// Below, T is the type that a matrix is stored as, and P the one that a kernel computes in.
 
-PRIORSHIFT_INLINE int whole_strides(int n_rows) {
-  return (n_rows + kStride - 1) / kStride * kStride;
-}
+static_assert(kPanelStride % kLanesOf<float> == 0 && kTileRows % kPanelStride == 0);
 
-// Float32 panels come from main memory, in an order that the hardware does not foresee. So while a
-// kernel computes on one, it asks for the next, a few cache lines at a time.
+template <class P>
+constexpr P kShareScale = sizeof(P) == sizeof(float) ? RoughKernels::kShareScale : 1;
+
 template <class T>
-class NextPanel {
- public:
-  explicit NextPanel(Panel<const T> panel)
-      : at_(panel.values + panel.n_classes * kTileRows), end_(at_ + panel.n_classes * kTileRows) {}
+struct Panel {
+  const T* values;
+  int n_rows;  // a whole number of strides
+  int n_classes;
 
-  PRIORSHIFT_INLINE void prefetch(int n_lines) {
-    if constexpr (sizeof(T) == sizeof(float)) {
-      for (; n_lines > 0 && at_ < end_; --n_lines, at_ += 64 / sizeof(T))
-        __builtin_prefetch(at_, 0, 2);
-    }
-  }
-
- private:
-  const T *at_, *end_;
+  PRIORSHIFT_INLINE const T* column(int j) const { return values + std::size_t(j) * kTileRows; }
 };
 
-template <class T>
-PRIORSHIFT_INLINE void mix(Panel<const T> panel, const double* p, double* u, NextPanel<T>& next) {
-  for (int r = 0; r < panel.n_rows; r += kStride) {
-    Doubles sums[kVectors] = {};
-    const T* column = panel.values + r;
-    for (int j = 0; j < panel.n_classes; ++j, column += kTileRows) {
-      next.prefetch(1);
-      PRIORSHIFT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] += p[j] * load_widened(column + v * kLanes);
-    }
-    PRIORSHIFT_UNROLL
-    for (int v = 0; v < kVectors; ++v) store(u + r + v * kLanes, sums[v]);
+// Calls visit(panel, its first row).
+template <class T, class Visit>
+PRIORSHIFT_INLINE void for_panels(Strip<T> strip, Visit visit) {
+  const int end = round_up(strip.n_rows, kPanelStride), n = strip.n_classes;
+  for (int first = 0; first < end; first += kTileRows) {
+    visit(Panel<T>{strip.values + std::size_t(first) * n, min(kTileRows, end - first), n}, first);
   }
 }
 
-template <int kCols, class T>
-PRIORSHIFT_INLINE void project_columns(const T* columns, int n_rows, const double* r, double* sums,
-                                       NextPanel<T>& next) {
-  Doubles totals[kCols] = {};
-  for (int i = 0; i < n_rows; i += kLanes) {
-    const Doubles factor = load(r + i);
-    next.prefetch(1);
-    PRIORSHIFT_UNROLL
-    for (int c = 0; c < kCols; ++c) totals[c] += factor * load_widened(columns + c * kTileRows + i);
-  }
-  PRIORSHIFT_UNROLL
-  for (int c = 0; c < kCols; ++c) sums[c] += sum_of(totals[c]);
-}
-
-template <class T>
-PRIORSHIFT_INLINE void add_projection(Panel<const T> panel, const double* r, double* sums,
-                                      NextPanel<T>& next) {
-  int j = 0;
-  const auto column = [&] { return panel.values + std::size_t(j) * kTileRows; };
-  for (; j + 8 <= panel.n_classes; j += 8)
-    project_columns<8>(column(), panel.n_rows, r, sums + j, next);
-  for (; j + 2 <= panel.n_classes; j += 2)
-    project_columns<2>(column(), panel.n_rows, r, sums + j, next);
-  if (j < panel.n_classes) project_columns<1>(column(), panel.n_rows, r, sums + j, next);
-}
-
-// Adds B'B to the lower triangle of `gram`, where B is the active columns of A, each row times its
-// factor. Products are taken in precision P, in a register tile of 3 x 3 dot products.
+// A large bag's float32 panels come from main memory, in an order that the hardware does not
+// foresee. So a kernel asks for the next panel a little at a time: half of a column as it mixes
+// that column, and half as it projects on it.
 template <class P, class T>
-PRIORSHIFT_INLINE void add_scaled_gram(Panel<const T> panel, const double* factors,
-                                       ActiveClasses active, double* gram, NextPanel<T>& next) {
-  constexpr int kSide = 3, kWidth = kLanesOf<P>;
-  // Raising the tiniest entries keeps float32 products from turning subnormal.
-  constexpr bool kRounds = sizeof(P) < sizeof(double);
-  const int n = active.count, n_rows = (panel.n_rows + kWidth - 1) / kWidth * kWidth;
-  P* const scaled = static_cast<P*>(active.scratch);
-  for (int a = 0; a < n + kSide - 1; ++a) {
-    const T* column = panel.values + std::size_t(active.classes[min(a, n - 1)]) * kTileRows;
-    for (int r = 0; r < n_rows; r += kLanes) {
-      const Doubles entry = load(factors + r) * load_widened(column + r);
-      store_narrowed(scaled + a * kTileRows + r, kRounds ? max(entry, splat(1e-15)) : entry);
+PRIORSHIFT_INLINE void prefetch_next(Panel<T> panel, int j, int half) {
+  if constexpr (sizeof(T) < sizeof(P)) {
+    const T* start = panel.column(panel.n_classes + j) + half * kTileRows / 2;
+    PRIORSHIFT_UNROLL
+    for (int r = 0; r < kTileRows / 2; r += 64 / sizeof(T)) __builtin_prefetch(start + r, 0, 2);
+  }
+}
+
+// Rows go up to twelve vectors at a time, so that independent sums hide the adder's latency.
+template <class P, class T, int kRows = (kLanesOf<P> < 8 ? 12 * kLanesOf<P> : kTileRows)>
+PRIORSHIFT_INLINE void mix_panel(Panel<T> panel, const P* p, P* u, int r = 0) {
+  constexpr int kWidth = kLanesOf<P>, kVectors = kRows / kWidth;
+  for (; r + kRows <= panel.n_rows; r += kRows) {
+    Vec<P> sums[kVectors] = {};
+    for (int j = 0; j < panel.n_classes; ++j) {
+      if (r == 0) prefetch_next<P>(panel, j, 0);
+      if (sizeof(P) == sizeof(double) && p[j] == 0) continue;
+      PRIORSHIFT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] += p[j] * load_to<P>(panel.column(j) + r + v * kWidth);
+      }
+    }
+    PRIORSHIFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(u + r + v * kWidth, sums[v]);
+  }
+  if constexpr (kVectors > 1) mix_panel<P, T, kVectors / 2 * kWidth>(panel, p, u, r);
+}
+
+// Raising the tiniest entries keeps float32 products of two of them from turning subnormal.
+template <class V>
+PRIORSHIFT_INLINE V fit_to_multiply(V entry) {
+  if constexpr (sizeof entry[0] == sizeof(float)) return max(entry, splat(1e-15f));
+  return entry;
+}
+
+// Adds the products of `factors` with the columns from j on, or their squares, kCols at a time.
+template <int kPower = 1, int kCols = 8, class P, class T>
+PRIORSHIFT_INLINE void project_panel(Panel<T> panel, const P* factors, double* sums, int j = 0) {
+  for (; j + kCols <= panel.n_classes; j += kCols) {
+    Vec<P> totals[kCols] = {};
+    for (int r = 0; r < panel.n_rows; r += kLanesOf<P>) {
+      const Vec<P> factor = load(factors + r);
+      PRIORSHIFT_UNROLL
+      for (int c = 0; c < kCols; ++c) {
+        const Vec<P> entry = factor * load_to<P>(panel.column(j + c) + r);
+        totals[c] += kPower == 1 ? entry : fit_to_multiply(entry) * fit_to_multiply(entry);
+      }
+    }
+    PRIORSHIFT_UNROLL
+    for (int c = 0; c < kCols; ++c) {
+      prefetch_next<P>(panel, j + c, 1);
+      if constexpr (kCols < 4) {
+        sums[j + c] += sum_of(totals[c]);
+      } else if (c % 4 == 0) {
+        add_four(sums + j + c, sums_of(totals[c], totals[c + 1], totals[c + 2], totals[c + 3]));
+      }
     }
   }
-  for (int a = 0; a < n; a += kSide) {
-    for (int b = 0; b <= a; b += kSide) {
-      next.prefetch(4);
-      Vec<P> sums[kSide][kSide] = {};
-      for (int r = 0; r < n_rows; r += kWidth) {
+  if constexpr (kCols > 1) project_panel<kPower, kCols / 2>(panel, factors, sums, j);
+}
+
+// Overwrites a panel's rows of the (count, kStripRows) matrix B with those of A's active columns,
+// each row times its factor.
+template <class P, class T>
+PRIORSHIFT_INLINE void scale_panel(Panel<T> panel, const P* factors, ActiveClasses active, P* to) {
+  for (int a = 0; a < active.count; ++a, to += kStripRows) {
+    const T* column = panel.column(active.classes[a]);
+    for (int r = 0; r < panel.n_rows; r += kLanesOf<P>) {
+      store(to + r, fit_to_multiply(load(factors + r) * load_to<P>(column + r)));
+    }
+  }
+}
+
+// Adds B'B to the lower triangle of `gram`, by register tiles of kSide x 4 dot products.
+template <class P>
+void add_products(P* scaled, int n, int n_rows, double* gram) {
+  constexpr int kSide = kRegisters == 32 ? 4 : 3;
+  n_rows = round_up(n_rows, kPanelStride);
+  const auto column = [=](int a) { return scaled + std::size_t(a) * kStripRows; };
+  for (int a = n; a < n + 3; ++a) __builtin_memset(column(a), 0, n_rows * sizeof(P));
+
+  // The first tiles, which are the fewest, take up what kSide does not divide.
+  for (int end = (n - 1) % kSide + 1; end <= n; end += kSide) {
+    const int a = max(end - kSide, 0);
+    for (int b = 0; b < end; b += 4) {
+      Vec<P> sums[kSide][4] = {};
+      for (int r = 0; r < n_rows; r += kLanesOf<P>) {
+        Vec<P> left[kSide];
         PRIORSHIFT_UNROLL
-        for (int i = 0; i < kSide; ++i) {
+        for (int i = 0; i < kSide; ++i) left[i] = in_register(load(column(a + i) + r));
+        PRIORSHIFT_UNROLL
+        for (int k = 0; k < 4; ++k) {
+          const Vec<P> right = in_register(load(column(b + k) + r));
           PRIORSHIFT_UNROLL
-          for (int k = 0; k < kSide; ++k) {
-            sums[i][k] +=
-                load(scaled + (a + i) * kTileRows + r) * load(scaled + (b + k) * kTileRows + r);
-          }
+          for (int i = 0; i < kSide; ++i) sums[i][k] += left[i] * right;
         }
       }
       PRIORSHIFT_UNROLL
       for (int i = 0; i < kSide; ++i) {
-        if (a + i >= n) break;
-        const Quad<double> row = __builtin_convertvector(
-            sums_of(sums[i][0], sums[i][1], sums[i][2], Vec<P>{}), Quad<double>);
-        double* to = gram + (a + i) * n + b;
-        if (b < a) {  // The fourth lane is zero, and falls on an entry of the same row.
-          store(to, load_as<Quad<double>>(to) + row);
+        if (a + i >= end) break;
+        const auto four = sums_of(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
+        double* to = gram + std::size_t(a + i) * n + b;
+        if (b + 3 <= a + i) {
+          add_four(to, four);
         } else {
-          for (int k = 0; k <= i; ++k) to[k] += row[k];
+          for (int k = 0; b + k <= a + i; ++k) to[k] += four[k];
         }
       }
     }
   }
 }
 
-void mix_table(Panel<const double> panel, const double* p, double* u) {
-  NextPanel next(panel);
-  mix(panel, p, u, next);
+void mix(Strip<double> strip, const double* p, double* u) {
+  for_panels(strip, [=](Panel<double> panel, int first) { mix_panel(panel, p, u + first); });
 }
 
-void project_table(Panel<const double> panel, const double* r, double* sums) {
-  NextPanel next(panel);
-  add_projection(panel, r, sums, next);
+void add_projection(Strip<double> strip, const double* r, double* sums) {
+  for_panels(strip, [=](Panel<double> panel, int first) { project_panel(panel, r + first, sums); });
 }
 
-void add_gram(Panel<const double> panel, const double* c, ActiveClasses active, double* gram) {
-  alignas(64) double factors[kTileRows];
-  for (int r = 0; r < panel.n_rows; r += kLanes) store(factors + r, sqrt(load(c + r)));
-  NextPanel next(panel);
-  add_scaled_gram<double>(panel, factors, active, gram, next);
+void add_gram(Strip<double> strip, const double* c, ActiveClasses active, double* gram) {
+  auto* const scaled = static_cast<double*>(active.scratch);
+  for_panels(strip, [=](Panel<double> panel, int first) {
+    alignas(64) double factors[kTileRows];
+    for (int r = 0; r < panel.n_rows; r += kLanes) store(factors + r, sqrt(load(c + first + r)));
+    scale_panel(panel, factors, active, scaled + first);
+  });
+  add_products(scaled, active.count, strip.n_rows, gram);
 }
 
 template <class T>
 void pack(const Tile& likelihoods, T* panel) {
-  const int n_rows = likelihoods.n_rows, end = whole_strides(n_rows);
-  for (int j = 0; j < likelihoods.n_cols; ++j, panel += kTileRows) {
-    const double* column = likelihoods.column(j);
+  const int n_rows = likelihoods.n_rows, n_cols = likelihoods.n_cols;
+  const double* column = likelihoods.values;
+  for (int j = 0; j < n_cols; ++j, column += kTileRows, panel += kTileRows) {
     int r = 0;
     for (; r < n_rows; r += kLanes) {
       store_narrowed(panel + r, max(load(column + r), splat(kLeastLikelihood)));
     }
-    for (; r < end; r += kLanes) store_narrowed(panel + r, splat(1.0));
+    for (; r % kPanelStride; r += kLanes) store_narrowed(panel + r, splat(1.0));
   }
 }
 
-// Adds the sums of r * A[., j] and of r2 * A[., j]^2, for kCols columns.
-template <int kCols, class T>
-PRIORSHIFT_INLINE void add_two_moments(const T* columns, int n_rows, const double* r,
-                                       const double* r2, double* sums, double* squares,
-                                       NextPanel<T>& next) {
-  Doubles firsts[kCols] = {}, seconds[kCols] = {};
-  for (int i = 0; i < n_rows; i += kLanes) {
-    next.prefetch(1);
-    PRIORSHIFT_UNROLL
-    for (int c = 0; c < kCols; ++c) {
-      const Doubles x = load_widened(columns + c * kTileRows + i);
-      firsts[c] += load(r + i) * x;
-      seconds[c] += load(r2 + i) * (x * x);
-    }
-  }
-  PRIORSHIFT_UNROLL
-  for (int c = 0; c < kCols; ++c) {
-    sums[c] += sum_of(firsts[c]);
-    squares[c] += sum_of(seconds[c]);
-  }
+template <class P>
+PRIORSHIFT_INLINE Vec<P> load_weights(const double* weights) {
+  using Wide = typename VectorOf<double, kLanesOf<P>>::type;
+  return __builtin_convertvector(load_as<Wide>(weights), Vec<P>);
 }
 
-template <bool kSquares, class T>
-void add_ratios(Panel<const T> panel, const double* weights, const double* p, double* sums) {
-  alignas(64) double u[kTileRows], u2[kTileRows];
-  NextPanel next(panel);
-  mix(panel, p, u, next);
+template <class P, class T, bool kSquares = false>
+void add_ratios(Strip<T> strip, const double* weights, const P* p, double* sums) {
   Doubles log_likelihood{};
-  for (int r = 0; r < panel.n_rows; r += kLanes) {
-    const Doubles mixture = load(u + r), weight = load(weights + r), inverse = 1.0 / mixture;
-    log_likelihood += weight * log(mixture);
-    store(u + r, weight * inverse);
-    if constexpr (kSquares) store(u2 + r, weight * inverse * inverse);
-  }
-  const int n = panel.n_classes;
-  sums[n] += sum_of(log_likelihood);
-  if constexpr (!kSquares) return add_projection(panel, u, sums, next);
-
-  int j = 0;
-  const auto column = [&] { return panel.values + std::size_t(j) * kTileRows; };
-  double* squares = sums + n + 1;
-  for (; j + 5 <= n; j += 5)
-    add_two_moments<5>(column(), panel.n_rows, u, u2, sums + j, squares + j, next);
-  for (; j < n; ++j) add_two_moments<1>(column(), panel.n_rows, u, u2, sums + j, squares + j, next);
+  for_panels(strip, [&](Panel<T> panel, int first) PRIORSHIFT_LAMBDA {
+    alignas(64) P u[kTileRows];
+    alignas(64) [[maybe_unused]] float roots[kTileRows];
+    mix_panel(panel, p, u);
+    for (int r = 0; r < panel.n_rows; r += kLanesOf<P>) {
+      const Vec<P> mixture = load(u + r), weight = load_weights<P>(weights + first + r);
+      if constexpr (sizeof(P) == sizeof(double)) log_likelihood += weight * log(mixture);
+      const Vec<P> inverse = kShareScale<P> / mixture;
+      store(u + r, weight * inverse);
+      if constexpr (kSquares) store_narrowed(roots + r, sqrt(weight) * inverse);
+    }
+    project_panel(panel, u, sums);
+    if constexpr (kSquares) project_panel<2>(panel, roots, sums + strip.n_classes + 1);
+  });
+  sums[strip.n_classes] += sum_of(log_likelihood);
 }
 
 template <class P, class T>
-void add_information(Panel<const T> panel, const double* weights, const double* p,
-                     ActiveClasses active, double* information) {
-  alignas(64) double factors[kTileRows];
-  NextPanel next(panel);
-  mix(panel, p, factors, next);
-  for (int r = 0; r < whole_strides(panel.n_rows); r += kLanes) {
-    store(factors + r, sqrt(load(weights + r)) / load(factors + r));
-  }
-  add_scaled_gram<P>(panel, factors, active, information, next);
+void add_information(Strip<T> strip, const double* weights, const P* p, ActiveClasses active,
+                     double* information) {
+  P* const scaled = static_cast<P*>(active.scratch);
+  for_panels(strip, [=](Panel<T> panel, int first) {
+    alignas(64) P u[kTileRows];
+    mix_panel(panel, p, u);
+    for (int r = 0; r < panel.n_rows; r += kLanesOf<P>) {
+      store(u + r, sqrt(load_weights<P>(weights + first + r)) * kShareScale<P> / load(u + r));
+    }
+    scale_panel(panel, u, active, scaled + first);
+  });
+  add_products(scaled, active.count, strip.n_rows, information);
 }
 
 template <class T>
@@ -234,19 +243,19 @@ void add_pole_sums(const T* poles, const double* weights, int n_rows, double a, 
 }
 
 template <class T>
-constexpr LikelihoodKernels<T> kLikelihoodKernels{pack<T>,
-                                                  add_ratios<false, T>,
-                                                  add_ratios<true, T>,
-                                                  add_information<double, T>,
-                                                  add_information<float, T>,
-                                                  pack_poles<T>,
-                                                  add_pole_sums<T>};
+constexpr LikelihoodKernels<T> kLikelihoodKernels{
+    pack<T>, add_ratios<double, T>, add_information<double, T>, pack_poles<T>, add_pole_sums<T>};
 
 }  // namespace
 
 const MixtureKernels& compiled(For<MixtureKernels, kIsa>) {
-  static constexpr MixtureKernels table{mix_table, project_table, add_gram,
-                                        kLikelihoodKernels<float>, kLikelihoodKernels<double>};
+  static constexpr MixtureKernels table{mix,
+                                        add_projection,
+                                        add_gram,
+                                        kLikelihoodKernels<float>,
+                                        kLikelihoodKernels<double>,
+                                        {add_ratios<float, float>, add_information<float, float>},
+                                        add_ratios<double, float, true>};
   return table;
 }
 

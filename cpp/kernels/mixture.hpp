@@ -2,8 +2,8 @@
 // each class, and the likelihood passes that are built from it.
 //
 // A is stored as panels: (n_classes, kTileRows) blocks, each laid out as a tile is. Every kernel
-// takes one panel, of which n_rows are real. It works on whole strides of kPanelStride rows, so the
-// rest of the last stride must be finite, with weight zero.
+// takes a strip of consecutive panels. It works on whole strides of kPanelStride rows, so the rest
+// of the last stride must be finite, with weight zero.
 #pragma once
 
 #include "kernels/tile.hpp"
@@ -11,19 +11,22 @@
 
 namespace priorshift {
 
-constexpr int kPanelStride = 32;
+constexpr int kPanelStride = 16;
+
+// Long enough to outweigh the horizontal sums that end a product of two columns.
+constexpr int kStripRows = 4 * kTileRows;
 
 // Keeps every mixture positive, and float32 copies normal. Rows are scaled to about one.
 constexpr double kLeastLikelihood = 1e-30;
 
 template <class T>
-struct Panel {
-  T* values;
-  int n_rows;
+struct Strip {
+  const T* values;
+  int n_rows;  // at most kStripRows
   int n_classes;
 };
 
-// The classes that a Hessian is wanted for, and scratch for (count + 3) * kTileRows values.
+// The classes that a Hessian is wanted for, and scratch for (count + 3) * kStripRows values.
 struct ActiveClasses {
   const int* classes;
   int count;
@@ -35,16 +38,10 @@ template <class T>
 struct LikelihoodKernels {
   void (*pack)(const Tile& likelihoods, T* panel);
   // Adds the sum of w * A[., j] / u to sums[j], and the sum of w * log(u) to sums[n_classes].
-  void (*add_ratios)(Panel<const T> panel, const double* weights, const double* p, double* sums);
-  // The same, and also adds the sum of w * (A[., j] / u)^2 to sums[n_classes + 1 + j].
-  void (*add_ratios_and_squares)(Panel<const T> panel, const double* weights, const double* p,
-                                 double* sums);
+  void (*add_ratios)(Strip<T> strip, const double* weights, const double* p, double* sums);
   // Adds the sum of w * A[., j] * A[., k] / u^2 to the lower triangle of a (count, count) matrix.
-  void (*add_information)(Panel<const T> panel, const double* weights, const double* p,
+  void (*add_information)(Strip<T> strip, const double* weights, const double* p,
                           ActiveClasses active, double* information);
-  // The same with float32 products, at about twice the speed.
-  void (*add_rough_information)(Panel<const T> panel, const double* weights, const double* p,
-                                ActiveClasses active, double* information);
 
   // With two classes, an item's likelihood is proportional to |a - pole|, a being the second
   // class's share. One number stands for the item: how far its pole lies outside [0, 1], positive
@@ -54,16 +51,31 @@ struct LikelihoodKernels {
   void (*add_pole_sums)(const T* poles, const double* weights, int n_rows, double a, double* sums);
 };
 
+// The same sums in float32, at twice the speed, to steer a search. They leave out the logarithms.
+struct RoughKernels {
+  // They take p times this, which keeps its products with the least likelihoods normal.
+  static constexpr float kShareScale = 0x1p30;
+
+  void (*add_ratios)(Strip<float> strip, const double* weights, const float* p, double* sums);
+  void (*add_information)(Strip<float> strip, const double* weights, const float* p,
+                          ActiveClasses active, double* information);
+};
+
 struct MixtureKernels {
   // Overwrites u with A p.
-  void (*mix)(Panel<const double> panel, const double* p, double* u);
+  void (*mix)(Strip<double> strip, const double* p, double* u);
   // Adds A' r to sums.
-  void (*add_projection)(Panel<const double> panel, const double* r, double* sums);
+  void (*add_projection)(Strip<double> strip, const double* r, double* sums);
   // Adds A' diag(c) A, for c >= 0, to the lower triangle of a (count, count) matrix.
-  void (*add_gram)(Panel<const double> panel, const double* c, ActiveClasses active, double* gram);
+  void (*add_gram)(Strip<double> strip, const double* c, ActiveClasses active, double* gram);
 
   LikelihoodKernels<float> float32;
   LikelihoodKernels<double> float64;
+  RoughKernels rough;
+  // As float32.add_ratios. It also adds the sum of w * (A[., j] / u)^2, in float32, to
+  // sums[n_classes + 1 + j].
+  void (*add_ratios_and_squares)(Strip<float> strip, const double* weights, const double* p,
+                                 double* sums);
 };
 PRIORSHIFT_COMPILED_PER_ISA(MixtureKernels);
 

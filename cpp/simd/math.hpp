@@ -9,6 +9,8 @@ namespace {
 constexpr double kLn2 = 0.693147180559945309417;
 constexpr double kLog2E = 1.442695040888963407360;
 
+// The polynomials below interpolate their functions at Chebyshev nodes. They begin with the
+// constant.
 template <class T>
 struct Ieee;
 
@@ -17,7 +19,22 @@ struct Ieee<double> {
   using Bits = std::uint64_t;
   static constexpr int kMantissaBits = 52;
   static constexpr double kExponentLimit = 1000;
-  static constexpr int kExpDegree = 12;
+  // 2^r for |r| <= 1/2, within 6e-16.
+  static constexpr double kExp2[] = {1.0,
+                                     0.6931471805599462,
+                                     0.24022650695910075,
+                                     0.05550410866465167,
+                                     0.009618129107618665,
+                                     0.0013333558200794592,
+                                     0.00015403530424776529,
+                                     1.5252672924850737e-05,
+                                     1.3215451633221434e-06,
+                                     1.0205905413765595e-07,
+                                     7.070977866508138e-09};
+  // 2 atanh(s) / s as a function of s^2, for |s| < 0.172, within 2e-16.
+  static constexpr double kAtanh[] = {2.0000000000000004, 0.6666666666655292,  0.40000000061741614,
+                                      0.2857141602110767, 0.22223434547517906, 0.18121934431215214,
+                                      0.16837659970680488};
 };
 
 template <>
@@ -25,30 +42,23 @@ struct Ieee<float> {
   using Bits = std::uint32_t;
   static constexpr int kMantissaBits = 23;
   static constexpr float kExponentLimit = 120;
-  static constexpr int kExpDegree = 6;
+  // Within 2e-7.
+  static constexpr float kExp2[] = {1.0f,         0.69314718f,   0.24022349f,
+                                    0.055503810f, 0.0096663685f, 0.0013381303f};
 };
 
-// The sum of every kStep-th term of the Taylor series of 2^r from kTerm on, divided by r^kTerm.
-// `power` is r^kStep.
-template <class T, int kStep, int kTerm>
-PRIORSHIFT_INLINE Vec<T> exp2_terms(Vec<T> power) {
-  constexpr T kCoefficient = [] {
-    double coefficient = 1;
-    for (int k = 1; k <= kTerm; ++k) coefficient *= kLn2 / k;
-    return static_cast<T>(coefficient);
-  }();
-  if constexpr (kTerm + kStep > Ieee<T>::kExpDegree) {
-    return splat(kCoefficient);
-  } else {
-    return kCoefficient + power * exp2_terms<T, kStep, kTerm + kStep>(power);
+template <class T, int kCount>
+PRIORSHIFT_INLINE Vec<T> polynomial(const T (&coefficients)[kCount], Vec<T> x) {
+  // A long one sums its even and odd terms side by side, which halves the wait.
+  constexpr int kStep = kCount > 6 ? 2 : 1;
+  const Vec<T> power = kStep == 2 ? x * x : x;
+  Vec<T> sums[kStep] = {};
+  PRIORSHIFT_UNROLL
+  for (int k = kCount - 1; k >= 0; --k) {
+    Vec<T>& sum = sums[k % kStep];
+    sum = k + kStep >= kCount ? splat(coefficients[k]) : sum * power + coefficients[k];
   }
-}
-
-// Float64's series is so long that its even and odd terms are best summed side by side.
-template <class T>
-PRIORSHIFT_INLINE Vec<T> exp2_series(Vec<T> r) {
-  if constexpr (sizeof(T) == sizeof(float)) return exp2_terms<T, 1, 0>(r);
-  return exp2_terms<T, 2, 0>(r * r) + r * exp2_terms<T, 2, 1>(r * r);
+  return kStep == 2 ? sums[kStep - 1] * x + sums[0] : sums[0];
 }
 
 // 2^x for x <= kExponentLimit. Below -kExponentLimit it stays at that tiny value, because
@@ -62,7 +72,7 @@ PRIORSHIFT_INLINE V exp2(V x) {
 
   x = max(x, splat(-Ieee<T>::kExponentLimit));
   const V rounded = x + kRounder;
-  const V fraction = exp2_series<T>(x - (rounded - kRounder));
+  const V fraction = polynomial(Ieee<T>::kExp2, x - (rounded - kRounder));
   const Bits exponent = bit_cast<Bits>(rounded) << Ieee<T>::kMantissaBits;
   return bit_cast<V>(bit_cast<Bits>(fraction) + exponent);
 }
@@ -80,15 +90,8 @@ PRIORSHIFT_INLINE Doubles log(Doubles x) {
   const Doubles e = bit_cast<Doubles>((shifted >> 52) | kTwoTo52) - (0x1p52 + 1023);
   const Doubles m = bit_cast<Doubles>((shifted & kMantissa) + kRootHalf);
 
-  // log(m) = 2 atanh(s) = 2 (s + s^3/3 + s^5/5 + ...), where |s| < 0.172.
-  const Doubles s = (m - 1.0) / (m + 1.0), s2 = s * s, s4 = s2 * s2;
-  Doubles even = splat(2.0 / 17), odd = splat(2.0 / 19);
-  PRIORSHIFT_UNROLL
-  for (int power = 13; power >= 1; power -= 4) {
-    even = even * s4 + 2.0 / power;
-    odd = odd * s4 + 2.0 / (power + 2);
-  }
-  return s * (even + s2 * odd) + e * kLn2;
+  const Doubles s = (m - 1.0) / (m + 1.0);  // log(m) = 2 atanh(s)
+  return s * polynomial(Ieee<double>::kAtanh, s * s) + e * kLn2;
 }
 
 }  // namespace

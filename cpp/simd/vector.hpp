@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "simd/isa.hpp"
 
@@ -15,6 +16,7 @@
 #endif
 
 #define PRIORSHIFT_INLINE inline __attribute__((always_inline))
+#define PRIORSHIFT_LAMBDA __attribute__((always_inline))
 #define PRIORSHIFT_UNROLL _Pragma("GCC unroll 16")
 
 namespace priorshift {
@@ -22,6 +24,16 @@ namespace {
 
 constexpr Isa kIsa = Isa::PRIORSHIFT_ISA;
 constexpr int kVectorBytes = kIsa == Isa::avx512 ? 64 : kIsa == Isa::avx2 ? 32 : 16;
+
+#if defined(__aarch64__)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = kIsa == Isa::avx512 ? 32 : 16;
+#endif
+
+constexpr int round_up(int value, int multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
 
 template <class T, int kCount>
 struct VectorOf {
@@ -67,6 +79,35 @@ PRIORSHIFT_INLINE void store(T* to, V value) {
 template <class T>
 PRIORSHIFT_INLINE Vec<T> splat(T value) {
   return value - Vec<T>{};
+}
+
+// For a loaded value with several uses, which GCC would otherwise load again for each.
+template <class V>
+PRIORSHIFT_INLINE V in_register(V value) {
+#if defined(__x86_64__) && !defined(PRIORSHIFT_PORTABLE_VECTORS)
+  __asm__("" : "+v"(value));
+#endif
+  return value;
+}
+
+PRIORSHIFT_INLINE Doubles lane_numbers() {
+  constexpr double kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return load(kNumbers);
+}
+
+// Lane i of the result is lane pick(i) of `a` and `b` laid end to end.
+template <int (*pick)(int), int... kLane>
+PRIORSHIFT_INLINE Doubles shuffle(Doubles a, Doubles b, std::integer_sequence<int, kLane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, pick(kLane)...);
+#else
+  return __builtin_shuffle(a, b, Vec<std::int64_t>{pick(kLane)...});
+#endif
+}
+
+template <int (*pick)(int)>
+PRIORSHIFT_INLINE Doubles shuffle(Doubles a, Doubles b) {
+  return shuffle<pick>(a, b, std::make_integer_sequence<int, kLanes>{});
 }
 
 // These serve scalars too. Where `a` or `b` is NaN, they give `b`.
@@ -117,6 +158,20 @@ PRIORSHIFT_INLINE Doubles widen(Narrow<float> x) { return PRIORSHIFT_X86(cvtps_p
 #undef PRIORSHIFT_X86
 #endif
 
+// The root of x > 0, to within 3e-7: x86 estimates its inverse several times faster.
+PRIORSHIFT_INLINE Floats rough_sqrt(Floats x) {
+#if defined(__AVX2__) && !defined(PRIORSHIFT_PORTABLE_VECTORS)
+#if defined(__AVX512F__)
+  const Floats inverse = _mm512_rsqrt14_ps(x), root = x * inverse;
+#else
+  const Floats inverse = _mm256_rsqrt_ps(x), root = x * inverse;
+#endif
+  return root * (1.5f - 0.5f * inverse * root);
+#else
+  return sqrt(x);
+#endif
+}
+
 template <class T>
 PRIORSHIFT_INLINE Doubles load_widened(const T* from) {
   return widen(load_as<Narrow<T>>(from));
@@ -125,6 +180,16 @@ PRIORSHIFT_INLINE Doubles load_widened(const T* from) {
 template <class T>
 PRIORSHIFT_INLINE void store_narrowed(T* to, Doubles value) {
   store(to, __builtin_convertvector(value, Narrow<T>));
+}
+
+// A whole vector of P, from values that are of that type or narrower.
+template <class P, class T>
+PRIORSHIFT_INLINE Vec<P> load_to(const T* from) {
+  if constexpr (sizeof(P) == sizeof(T)) {
+    return load(from);
+  } else {
+    return load_widened(from);
+  }
 }
 
 template <class V>
@@ -170,6 +235,11 @@ PRIORSHIFT_INLINE auto sums_of(V a, V b, V c, V d) {
     };
     return sums_of(halve(a), halve(b), halve(c), halve(d));
   }
+}
+
+template <class V>
+PRIORSHIFT_INLINE void add_four(double* to, V values) {
+  store(to, load_as<Quad<double>>(to) + __builtin_convertvector(values, Quad<double>));
 }
 
 template <class V>

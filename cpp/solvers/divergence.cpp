@@ -13,7 +13,7 @@ SolverPtr make_divergence(Matrix matrix, std::vector<int> blocks, std::vector<in
     return make_interval_divergence(matrix, std::move(blocks), std::move(problems), loss);
   }
   require(problems.size() == 2, "a median over problems needs two classes and no penalty");
-  return make_simplex_divergence(std::move(matrix), std::move(blocks), loss, std::move(penalty));
+  return make_simplex_divergence(matrix, std::move(blocks), loss, std::move(penalty));
 }
 
 }  // namespace priorshift

@@ -53,7 +53,7 @@ struct Bins {
 
 SolverPtr make_interval_divergence(const Matrix& matrix, std::vector<int> blocks,
                                    std::vector<int> problems, Divergence loss);
-SolverPtr make_simplex_divergence(Matrix matrix, std::vector<int> blocks, Divergence loss,
+SolverPtr make_simplex_divergence(const Matrix& matrix, std::vector<int> blocks, Divergence loss,
                                   Matrix penalty);
 
 }  // namespace priorshift

@@ -22,9 +22,7 @@ class Panels {
     resize(last - first, matrix.n_cols);
     std::fill_n(data(0), count() * kTileRows * n_classes_, std::max(floor, 0.0));
     for (int i = 0; i < last - first; ++i) {
-      T* row = data(i / kTileRows) + i % kTileRows;
-      for (int j = 0; j < n_classes_; ++j)
-        row[j * kTileRows] = std::max(floor, matrix[first + i][j]);
+      for (int j = 0; j < n_classes_; ++j) at(i, j) = std::max(floor, matrix[first + i][j]);
     }
   }
 
@@ -37,10 +35,13 @@ class Panels {
 
   std::size_t count() const { return ceil_div(n_rows_, kTileRows); }
   T* data(std::size_t panel) const { return values_.data() + panel * kTileRows * n_classes_; }
+  T& at(int row, int j) { return data(row / kTileRows)[j * kTileRows + row % kTileRows]; }
 
-  Panel<const T> operator[](std::size_t panel) const {
-    const std::size_t rows = std::min<std::size_t>(kTileRows, n_rows_ - panel * kTileRows);
-    return {data(panel), int(rows), n_classes_};
+  // Strip s begins at row s * kStripRows.
+  std::size_t n_strips() const { return ceil_div(n_rows_, kStripRows); }
+  Strip<T> strip(std::size_t s) const {
+    const std::size_t rows = std::min<std::size_t>(kStripRows, n_rows_ - s * kStripRows);
+    return {values_.data() + s * kStripRows * n_classes_, int(rows), n_classes_};
   }
 
  private:
@@ -50,7 +51,7 @@ class Panels {
 };
 
 inline ActiveClasses active_classes(const std::vector<int>& classes, Buffer<double>& scratch) {
-  return {classes.data(), int(classes.size()), scratch.reserve((classes.size() + 3) * kTileRows)};
+  return {classes.data(), int(classes.size()), scratch.reserve((classes.size() + 3) * kStripRows)};
 }
 
 }  // namespace priorshift

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cholesky.hpp"
+
 namespace priorshift {
 namespace {
 
@@ -16,26 +18,25 @@ constexpr double kFlatPivot = 1e-10;
 QuadraticProgram::QuadraticProgram(int size, Domain domain)
     : size_(size),
       domain_(domain),
-      factor_(size, size),
+      stride_((size + kFactorPadding - 1) / kFactorPadding * kFactorPadding),
+      reciprocals_(size),
       face_minimum_(size),
       ones_(size),
       step_(size),
       zeros_(size) {
+  std::fill_n(upper_.reserve(std::size_t(size) * stride_), std::size_t(size) * stride_, 0.0);
   free_.reserve(size);
   held_.reserve(size);
 }
 
 bool QuadraticProgram::factor() {
-  for (int& i = n_factored_; i < length(free_); ++i) {
-    const double* h = (*hessian_)[free_[i]];
-    double* row = factor_[i];
-    for (int k = 0; k < i; ++k) row[k] = (h[free_[k]] - dot(row, factor_[k], k)) * factor_[k][k];
-    const double diagonal = h[free_[i]], pivot = diagonal * (1 + kRidge) - dot(row, row, i);
-    least_pivot_ = pivot > 0 ? std::min(least_pivot_, pivot / diagonal) : 0;
-    if (least_pivot_ == 0) return false;
-    row[i] = 1 / std::sqrt(pivot);
-  }
-  return true;
+  if (n_factored_ == length(free_)) return true;
+  const double pivot = kernels<CholeskyKernels>().factor(
+      {hessian_->values.data(), size_, free_.data(), length(free_)}, kRidge, n_factored_,
+      {upper_.data(), reciprocals_.data(), stride_});
+  n_factored_ = length(free_);
+  least_pivot_ = std::min(least_pivot_, pivot);
+  return pivot > 0;
 }
 
 // Overwrites face_minimum_[k], for free_[k], with the minimiser that ignores the signs.
@@ -49,21 +50,27 @@ bool QuadraticProgram::minimize_on_face() {
     if (origin_[j] == 0) continue;
     for (int k = 0; k < n; ++k) d[k] += (*hessian_)[j][free_[k]] * origin_[j];
   }
-  for (int k = 0; k < n; ++k) d[k] = (d[k] - dot(factor_[k], d, k)) * factor_[k][k];
 
+  // One forward substitution serves the gradient and the constraint on the sum.
+  double* ones = ones_.data();
+  std::fill_n(ones, n, 1.0);
+  for (int k = 0; k < n; ++k) {
+    const double value = d[k] *= reciprocals_[k], one = ones[k] *= reciprocals_[k], *row = upper(k);
+    for (int i = k + 1; i < n; ++i) {
+      d[i] -= value * row[i];
+      ones[i] -= one * row[i];
+    }
+  }
   if (domain_ == Domain::simplex) {
     double missing = 1;
-    for (int k = 0; k < n; ++k) {
-      ones_[k] = (1 - dot(factor_[k], ones_.data(), k)) * factor_[k][k];
-      missing -= origin_[free_[k]];
-    }
-    multiplier_ = (missing - dot(ones_.data(), d, n)) / dot(ones_.data(), ones_.data(), n);
-    for (int k = 0; k < n; ++k) d[k] += multiplier_ * ones_[k];
+    for (int j : free_) missing -= origin_[j];
+    multiplier_ = (missing - dot(ones, d, n)) / dot(ones, ones, n);
+    for (int k = 0; k < n; ++k) d[k] += multiplier_ * ones[k];
   }
 
   for (int k = n - 1; k >= 0; --k) {
-    const double value = d[k] * factor_[k][k], *row = factor_[k];
-    for (int i = 0; i < k; ++i) d[i] -= value * row[i];
+    const double value = d[k] * reciprocals_[k];
+    for (int i = 0; i < k; ++i) d[i] -= value * upper(i)[k];
     d[k] = origin_[free_[k]] + value;
   }
   return true;
@@ -130,7 +137,7 @@ bool QuadraticProgram::minimize(const Matrix& hessian, const double* gradient, c
   free_.clear();
   held_.clear();
   for (int j : candidates) (!origin || origin[j] > 0 ? free_ : held_).push_back(j);
-  // Coordinates near zero are the likeliest to leave the face, and the last rows cost least to
+  // Coordinates near zero are the likeliest to leave the face, and the last ones cost least to
   // drop.
   if (origin) {
     std::sort(free_.begin(), free_.end(),

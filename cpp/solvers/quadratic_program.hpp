@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "runtime/buffer.hpp"
 #include "runtime/matrix.hpp"
 
 namespace priorshift {
@@ -28,6 +29,7 @@ class QuadraticProgram {
   double least_pivot() const { return least_pivot_; }
 
  private:
+  const double* upper(int row) const { return upper_.data() + std::size_t(row) * stride_; }
   bool factor();
   bool minimize_on_face();
   bool move_toward_face_minimum(double* x);
@@ -44,9 +46,10 @@ class QuadraticProgram {
 
   // The face: the coordinates that may be positive, and the candidates held at zero.
   std::vector<int> free_, held_;
-  // The Cholesky factor of H on the face, with reciprocals on the diagonal. A row depends only on
-  // those above it, so a change of face keeps the first n_factored_.
-  Matrix factor_;
+  // The Cholesky factor of H on the face. A change of face keeps its first n_factored_ columns.
+  Buffer<double> upper_;
+  const int stride_;
+  Vector reciprocals_;
   int n_factored_ = 0;
   double least_pivot_ = 1;
   double multiplier_ = 0;  // of the constraint on the sum

@@ -18,10 +18,10 @@ constexpr double kFirstSmoothing = 1e-2, kSmoothingRatio = 0.1;
 
 class SimplexDivergence final : public Solver {
  public:
-  SimplexDivergence(Matrix matrix, std::vector<int> blocks, Divergence loss, Matrix penalty)
+  SimplexDivergence(const Matrix& matrix, std::vector<int> blocks, Divergence loss, Matrix penalty)
       : Solver(matrix.n_rows, matrix.n_cols, 2000 + (10.0 + matrix.n_cols) * matrix.values.size()),
-        matrix_(std::move(matrix)),
-        panels_(matrix_, 0, n_features, -INFINITY),
+        columns_(transposed(matrix)),
+        panels_(matrix, 0, n_features, -INFINITY),
         blocks_(std::move(blocks)),
         loss_(loss),
         penalty_(std::move(penalty)) {}
@@ -38,7 +38,9 @@ class SimplexDivergence final : public Solver {
           newton_(n_, solver.penalty_),
           bins_(int(solver.panels_.count()) * kTileRows),
           roots_(n_blocks_),
-          block_gradient_(n_) {}
+          block_gradients_(Matrix(n_blocks_, n_), 0, n_blocks_, 0),
+          bends_(block_gradients_.count() * kTileRows),
+          bending_(std::size_t(n_) * n_) {}
 
     Status solve(const double* q, double* p) override {
       std::copy_n(q, solver_.n_features, bins_.target.begin());
@@ -80,8 +82,8 @@ class SimplexDivergence final : public Solver {
     double evaluate(const double* p, double* gradient) override {
       const MixtureKernels& mixture = kernels<MixtureKernels>();
       const Panels<double>& panels = solver_.panels_;
-      for (std::size_t t = 0; t < panels.count(); ++t) {
-        mixture.mix(panels[t], p, &bins_.mixture[t * kTileRows]);
+      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
+        mixture.mix(panels.strip(s), p, &bins_.mixture[s * kStripRows]);
       }
       bins_.differentiate(loss_, smoothing_, 0, solver_.n_features);
 
@@ -99,8 +101,8 @@ class SimplexDivergence final : public Solver {
         }
       }
       std::fill_n(gradient, n_, 0.0);
-      for (std::size_t t = 0; t < panels.count(); ++t) {
-        mixture.add_projection(panels[t], &bins_.slope[t * kTileRows], gradient);
+      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
+        mixture.add_projection(panels.strip(s), &bins_.slope[s * kStripRows], gradient);
       }
       return total / n_blocks_;
     }
@@ -110,32 +112,31 @@ class SimplexDivergence final : public Solver {
       const Panels<double>& panels = solver_.panels_;
       const ActiveClasses active = active_classes(classes, scratch_);
       std::fill_n(lower, active.count * active.count, 0.0);
-      for (std::size_t t = 0; t < panels.count(); ++t) {
-        kernels<MixtureKernels>().add_gram(panels[t], &bins_.curvature[t * kTileRows], active,
-                                           lower);
+      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
+        kernels<MixtureKernels>().add_gram(panels.strip(s), &bins_.curvature[s * kStripRows],
+                                           active, lower);
       }
       if (takes_roots_) subtract_bending_of_roots(classes, convex, lower);
     }
 
     // A root r has the Hessian H / 2r - g g' / r, where g is its own gradient.
     void subtract_bending_of_roots(const std::vector<int>& classes, bool convex, double* lower) {
-      const int count = length(classes);
-      double* g = block_gradient_.data();
+      const double* slopes = bins_.slope.data();
       for (int b = 0; b < n_blocks_; ++b) {
-        const double bend =
-            std::min(n_blocks_ / roots_[b], convex ? most_bend(b, classes) : INFINITY);
-        if (bend == 0) continue;
-        std::fill_n(g, n_, 0.0);
-        for (int i = solver_.blocks_[b]; i < solver_.blocks_[b + 1]; ++i) {
-          const double slope = bins_.slope[i], *row = solver_.matrix_[i];
-          for (int j = 0; j < n_; ++j) g[j] += slope * row[j];
-        }
-        for (int a = 0; a < count; ++a) g[a] = g[classes[a]];
-        for (int a = 0; a < count; ++a) {
-          const double scaled = g[a] * bend;
-          for (int k = 0; k <= a; ++k) lower[a * count + k] -= scaled * g[k];
+        bends_[b] = std::min(n_blocks_ / roots_[b], convex ? most_bend(b, classes) : INFINITY);
+        const int start = solver_.blocks_[b], size = solver_.blocks_[b + 1] - start;
+        for (int j : classes) {
+          block_gradients_.at(b, j) = dot(slopes + start, solver_.columns_[j] + start, size);
         }
       }
+      const ActiveClasses active = active_classes(classes, scratch_);
+      const int size = active.count * active.count;
+      std::fill_n(bending_.begin(), size, 0.0);
+      for (std::size_t s = 0; s < block_gradients_.n_strips(); ++s) {
+        kernels<MixtureKernels>().add_gram(block_gradients_.strip(s), &bends_[s * kStripRows],
+                                           active, bending_.data());
+      }
+      for (int i = 0; i < size; ++i) lower[i] -= bending_[i];
     }
 
     // Nearly the largest multiple of g g' that leaves a block's Hessian convex. Subtracting none
@@ -143,10 +144,10 @@ class SimplexDivergence final : public Solver {
     double most_bend(int b, const std::vector<int>& classes) const {
       double sum = 0;
       for (int i = solver_.blocks_[b]; i < solver_.blocks_[b + 1]; ++i) {
-        const double slope = bins_.slope[i], *row = solver_.matrix_[i];
-        const bool moves =
-            std::any_of(classes.begin(), classes.end(), [&](int j) { return row[j] != 0; });
-        if (moves && slope != 0) sum += slope * slope / bins_.curvature[i];
+        const double slope = bins_.slope[i];
+        const auto fills = [&](int j) { return solver_.columns_[j][i] != 0; };
+        if (slope != 0 && std::any_of(classes.begin(), classes.end(), fills))
+          sum += slope * slope / bins_.curvature[i];
       }
       return 0.999 / sum;
     }
@@ -155,7 +156,9 @@ class SimplexDivergence final : public Solver {
     const int n_, n_blocks_;
     SimplexNewton newton_;
     Bins bins_;
-    Vector roots_, block_gradient_;
+    Vector roots_;
+    Panels<double> block_gradients_;
+    Vector bends_, bending_;
     Buffer<double> scratch_;
 
     // The loss of the current stage.
@@ -164,7 +167,7 @@ class SimplexDivergence final : public Solver {
     double smoothing_ = 0;
   };
 
-  Matrix matrix_;
+  Matrix columns_;
   Panels<double> panels_;
   std::vector<int> blocks_;
   Divergence loss_;
@@ -173,10 +176,9 @@ class SimplexDivergence final : public Solver {
 
 }  // namespace
 
-SolverPtr make_simplex_divergence(Matrix matrix, std::vector<int> blocks, Divergence loss,
+SolverPtr make_simplex_divergence(const Matrix& matrix, std::vector<int> blocks, Divergence loss,
                                   Matrix penalty) {
-  return std::make_shared<SimplexDivergence>(std::move(matrix), std::move(blocks), loss,
-                                             std::move(penalty));
+  return std::make_shared<SimplexDivergence>(matrix, std::move(blocks), loss, std::move(penalty));
 }
 
 }  // namespace priorshift

@@ -54,7 +54,7 @@ def test_likelihood_of_a_large_bag_meets_the_optimality_conditions(isa, n, size)
     # Only one row needs the first class, and thinning skips it.
     pool[0], picks = np.eye(n)[0], rng.integers(1, 2000, size)
     pool[1:] /= pool[1:].max(axis=1, keepdims=True)
-    picks[100] = 0
+    picks[400] = 0
     estimator, weights = parts.Likelihood((), n, None), rng.random(2000) + 0.1
     for given in (None, weights):
         shares, status = cpu.estimate(estimator, Bags(pool, None, picks, given))
@@ -75,9 +75,9 @@ def test_a_large_bag_sorted_by_class_has_the_optimum_of_its_distinct_rows(n, sep
     assert_allclose(shares, cpu.estimate(estimator, Bags(pool)).shares, atol=2e-6)
 
 
-def test_a_large_bag_may_have_all_its_weight_in_a_tile_that_thinning_skips():
+def test_a_large_bag_may_have_all_its_weight_in_rows_that_thinning_skips():
     x, weights = np.tile(np.eye(3), (10_000, 1)), np.zeros(30_000)
-    weights[99:102] = 0.1, 0.2, 0.7
+    weights[399:402] = 0.1, 0.2, 0.7
     shares, status = cpu.estimate(parts.Likelihood((), 3, None), Bags(x, weights=weights))
     assert status is None
     assert_allclose(shares[0], [0.1, 0.2, 0.7], 1e-7)

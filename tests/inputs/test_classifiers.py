@@ -93,3 +93,11 @@ def test_a_warning_points_at_the_callers_line():
 def test_a_bad_classifier_or_split_is_explained(q, error, message):
     with pytest.raises(error, match=message):
         q.fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("X", "cure"), [([0.1, 0.9] * 5, '"precomputed"'), (["dull", "fine"] * 5, "TfidfVectorizer")]
+)
+def test_the_default_classifier_says_what_to_pass_for_scores_or_texts(X, cure):
+    with pytest.raises(ValueError, match=cure):
+        ps.PACC().fit(X, [0, 1] * 5)

@@ -32,7 +32,7 @@ def test_float_arrays_are_read_in_place(dtype):
         (pl.DataFrame({"age": [1], "size": ["2"]}), ValueError, "column 'size' is '2', not a"),
         ([[1, 2], [1, 2j]], ValueError, "row 1, column 1 is 2j"),
         ([[1, 2], [1]], ValueError, "row 1, .*equally long"),
-        (np.zeros((2, 3)), ValueError, "2 columns"),
+        (np.zeros((2, 3)), ValueError, "expecting 2 features"),
         (np.zeros((2, 2, 2)), ValueError, "use predict_bags"),
         (np.zeros((2, 2), "M8[ns]"), TypeError, "plain numbers"),
         (sparse.eye(2), TypeError, "toarray"),

@@ -210,7 +210,7 @@ def test_bad_features_are_named(make):
     X[17, 4] = np.inf
     with pytest.raises(ValueError, match="row 17, column 4 is infinite"):
         q.predict(sparse.csr_array(X))
-    with pytest.raises(ValueError, match="at fit it had 6 column"):
+    with pytest.raises(ValueError, match="expecting 6 features"):
         q.predict(sparse.csr_array(X[:, :3]))
     with pytest.raises(ValueError, match="constant"):
         make().fit(np.full((40, 3), 7), y)

@@ -106,6 +106,12 @@ class GridSearch(Quantifier):
     def _score_on(self, device: str) -> None:
         self.best_estimator_._score_on(device)
 
+    def _readers(self) -> list[Any]:
+        return [self.quantifier]
+
+    def _is_multiclass(self) -> bool:
+        return not isinstance(self.quantifier, Quantifier) or self.quantifier._is_multiclass()
+
     def _placed(self, X: Table) -> AbstractContextManager[Table]:
         check_is_fitted(self)
         return self.best_estimator_._placed(X)
@@ -181,7 +187,8 @@ def _choose(results: list[dict[str, Any]]) -> int:
     if failed:
         first = f"The first, {failed[0]['params']}, raised {failed[0]['failure']}"
         if len(failed) == len(results):
-            raise ValueError(f"Every setting failed. {first}")
+            is_type = all(result["failure"].startswith("TypeError") for result in failed)
+            raise (TypeError if is_type else ValueError)(f"Every setting failed. {first}")
         warn(f"{len(failed)} of {len(results)} settings failed, as results_ shows. {first}")
     working = (number for number, result in enumerate(results) if not result["failure"])
     return min(working, key=lambda number: results[number]["score"])

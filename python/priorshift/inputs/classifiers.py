@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils import InputTags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from priorshift._typing import Integers, Rows, Table
 from priorshift.inputs.errors import RowError, listing, warn
+from priorshift.inputs.features import is_text
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_integer, check_number
 from priorshift.inputs.scores import Kind, ScoreFormat, Scores
@@ -48,6 +50,14 @@ def default_classifier() -> Any:
     return LogisticRegression(max_iter=1000)
 
 
+def input_tags(classifier: Any) -> InputTags:
+    """What X may be, as scikit-learn tags it. None is the default classifier."""
+    try:
+        return get_tags(default_classifier() if classifier is None else classifier).input_tags
+    except (AttributeError, TypeError):  # Precomputed scores, or a classifier without tags.
+        return InputTags()
+
+
 def fit_scorer(
     scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None = None
 ) -> tuple[ScoreSource, Audit]:
@@ -74,6 +84,8 @@ def _train(
             "classifier must be a scikit-learn classifier (an instance), a FrozenEstimator, "
             f'"precomputed" or Scores(...); got {classifier!r}.'
         )
+    if scoring.classifier is None:
+        _check_suits_default(X)
     folds = split_folds(scoring, X, labels)
     with naming_bad_features(X):
         (source, _), *held_out = Parallel(n_jobs=n_jobs)(
@@ -89,6 +101,20 @@ def _train(
         return source, Audit.read(source, rows, labels.take(tested[order]))
     except RowError as error:
         raise RowError(int(tested[order][error.row]), error.problem) from None
+
+
+def _check_suits_default(X: Table) -> None:
+    if is_text(X):
+        raise ValueError(
+            "X holds texts, which the default classifier cannot read. Pass one that can, such as "
+            "make_pipeline(TfidfVectorizer(), LogisticRegression()), or, if they are predicted "
+            'labels, Scores(kind="label").'
+        )
+    if Columns.of(X).count is None:
+        raise ValueError(
+            'X has one number for each item. If they are scores, pass "precomputed" as the '
+            "classifier; if they are a feature, pass them as a column."
+        )
 
 
 def _fit_fold(

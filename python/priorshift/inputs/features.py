@@ -118,10 +118,7 @@ def _finite_matrix(X: Table, columns: Columns) -> Matrix:
         return matrix
 
     if X.ndim != 2 or X.shape[1] != (columns.count or 1):
-        raise ValueError(
-            f"X has shape {X.shape}, but at fit it had {columns.count or 1} column(s). Pass the "
-            "same columns."
-        )
+        raise columns.wrong_shape(X.shape)
     if X.dtype.kind not in "biuf":
         raise TypeError(f"X must hold real numbers; got {X.dtype}.")
     matrix = sparse.csr_array(X, dtype=np.float32 if X.dtype == np.float32 else np.float64)

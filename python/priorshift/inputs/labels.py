@@ -114,6 +114,8 @@ def label_array(y: Any) -> NDArray[Any]:
                 f"the label is {values[row]}, a continuous value. Labels must name classes: "
                 "integers, strings, booleans or categoricals.",
             )
+    elif values.dtype.kind == "c":
+        raise ValueError("Complex data not supported: labels are integers, strings or booleans.")
     elif values.dtype.kind not in "biu":
         raise TypeError(f"Labels must be integers, strings or booleans; got {values.dtype}.")
     return values

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from priorshift._forking import fork_safe
 from priorshift._typing import Floats, Integers, Rows, Table
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, InvalidRowError
@@ -75,7 +76,7 @@ def transform_rows(source: Source, steps: parts.Steps, rows: Rows) -> Floats:
 
 
 def apply_classifier(classifier: Any, method: str, X: Table) -> Table:
-    with naming_bad_features(X):
+    with naming_bad_features(X), fork_safe():
         return getattr(classifier, method)(X)
 
 

@@ -62,12 +62,22 @@ class Columns:
         if X.ndim == 1 and width == 1:
             return X[:, None]
         if X.ndim != 2 or X.shape[1] != width:
-            hint = " For several bags at once, use predict_bags." if X.ndim == 3 else ""
-            raise ValueError(
-                f"X has shape {X.shape}, but at fit it had one row for each item and {width} "
-                f"column{'s' * (width != 1)}. Pass the same columns.{hint}"
-            )
+            raise self.wrong_shape(X.shape)
         return X
+
+    def wrong_shape(self, shape: tuple[int, ...]) -> ValueError:
+        """In scikit-learn's words, which users know and tools look for."""
+        width = self.count or 1
+        if len(shape) == 2:
+            return ValueError(
+                f"X has {shape[1]} features, but priorshift is expecting {width} features as "
+                "input. Pass the same columns as at fit."
+            )
+        hint = " For several bags at once, use predict_bags." if len(shape) == 3 else ""
+        return ValueError(
+            f"X has shape {shape}. Reshape your data to one row for each item and, as at fit, "
+            f"{width} column{'s' * (width != 1)}.{hint}"
+        )
 
 
 def as_frame(X: Table) -> nw.DataFrame[Any] | None:

@@ -121,6 +121,9 @@ class ScoreQuantifier(DeviceQuantifier):
             raise AttributeError("The scores are precomputed, so there is no classifier_.")
         return classifier
 
+    def _readers(self) -> list[Any]:
+        return [self.classifier]
+
     def _scoring(self) -> Scoring:
         return Scoring(self.classifier, self._output, self.cv, self.random_state)
 

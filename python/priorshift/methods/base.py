@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import ClassifierTags
 
 from priorshift._typing import Floats, Table
 from priorshift.backend import devices
@@ -18,12 +19,13 @@ from priorshift.estimation.estimates import Estimates
 from priorshift.estimation.partitions import is_partitioned, summarize_partitions
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs import bags as bag_inputs
+from priorshift.inputs.classifiers import input_tags
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.group_columns import require_same_order
 from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
 from priorshift.inputs.labels import Labels, encode_training_labels
 from priorshift.inputs.parameters import check_number
-from priorshift.inputs.tables import n_rows
+from priorshift.inputs.tables import Columns, n_rows
 from priorshift.methods.fitted import Fitted
 
 _T = TypeVar("_T")
@@ -58,6 +60,7 @@ class Quantifier(BaseEstimator, ABC):
     """
 
     _binary_only: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False
 
     def fit(self, X: Table, y: ArrayLike) -> Self:
         """Learn from labelled items.
@@ -226,6 +229,11 @@ class Quantifier(BaseEstimator, ABC):
                 f"X has {n_rows(X)} rows, but y has {len(labels.codes)} labels. Give one label for "
                 "each row."
             )
+        if Columns.of(X).count == 0:
+            raise ValueError(
+                f"X has 0 feature(s) (shape=({n_rows(X)}, 0)) while a minimum of 1 is required. "
+                "Check which columns were selected."
+            )
         if self._binary_only and len(labels.classes) > 2:
             name = type(self).__name__
             raise ValueError(
@@ -260,7 +268,19 @@ class Quantifier(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.classifier_tags = ClassifierTags(multi_class=self._is_multiclass())
+        tags.input_tags.sparse = self._takes_sparse
+        if readers := list(map(input_tags, self._readers())):
+            tags.input_tags.sparse = all(reader.sparse for reader in readers)
+            tags.input_tags.allow_nan = all(reader.allow_nan for reader in readers)
         return tags
+
+    def _is_multiclass(self) -> bool:
+        return not self._binary_only
+
+    def _readers(self) -> Sequence[Any]:
+        """The classifiers or quantifiers that X goes to, and which so decide what it may be."""
+        return ()
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -286,6 +306,12 @@ class CompositeQuantifier(Quantifier):
     @abstractmethod
     def _members(self) -> Sequence[Any]:
         """Unfitted, and not yet checked to be quantifiers."""
+
+    def _readers(self) -> Sequence[Any]:
+        return self._members()
+
+    def _is_multiclass(self) -> bool:
+        return all(m._is_multiclass() for m in self._members() if isinstance(m, Quantifier))
 
     @property
     def _scoring_device(self) -> str:

@@ -209,6 +209,9 @@ class _MedianOfClassifiers(CompositeQuantifier):
     n_jobs: int | None = None
     random_state: int | None = 0
 
+    def _readers(self) -> Sequence[Any]:
+        return self.classifiers if isinstance(self.classifiers, list | tuple) else [None]
+
     def _fit(self, X: Table, labels: Labels) -> Fitted:
         methods = self._members()
         for method in methods:

@@ -1,7 +1,7 @@
 """What the quantifiers share that train a classifier of their own, on numeric features."""
 
 from abc import abstractmethod
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class LearnerQuantifier(AuditQuantifier):
 
     cv: Any = 5
     random_state: int | None = 0
+
+    _takes_sparse: ClassVar[bool] = True
 
     @abstractmethod
     def _adjusts(self) -> bool: ...

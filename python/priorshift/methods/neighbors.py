@@ -1,6 +1,6 @@
 """Adjusted counting on weighted nearest neighbours."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,19 +37,20 @@ class WeightedNeighbors(ClassifierMixin, BaseEstimator):
         sizes = np.bincount(self.codes_)
         self.vote_ = (sizes / sizes.min()) ** (-1 / self.alpha)
         self.neighbors_ = NearestNeighbors(n_neighbors=min(self.n_neighbors, len(y)))
-        self.neighbors_.fit(_points(X))
+        self.neighbors_.fit(_points(X, Columns.of(X)))
         return self
 
     def predict(self, X: Table) -> NDArray[Any]:
-        voters = self.codes_[self.neighbors_.kneighbors(_points(X), return_distance=False)]
+        points = _points(X, Columns(self.neighbors_.n_features_in_, None))
+        voters = self.codes_[self.neighbors_.kneighbors(points, return_distance=False)]
         n_items, n = len(voters), len(self.classes_)
         cells = (np.arange(n_items)[:, None] * n + voters).ravel()
         votes = np.bincount(cells, minlength=n_items * n).reshape(n_items, n)
         return self.classes_[np.argmax(votes * self.vote_, axis=1)]
 
 
-def _points(X: Table) -> Table:
-    return X if sparse.issparse(X) else Columns.of(X).matrix(X)
+def _points(X: Table, columns: Columns) -> Table:
+    return X if sparse.issparse(X) else columns.matrix(X)
 
 
 @quantifier
@@ -80,6 +81,8 @@ class PWK(AuditQuantifier):
     cv: Any = 5
     n_jobs: int | None = None
     random_state: int | None = 0
+
+    _takes_sparse: ClassVar[bool] = True
 
     def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
         if self.cv is None:

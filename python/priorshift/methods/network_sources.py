@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from priorshift._forking import fork_safe
 from priorshift._typing import Rows, Table
 from priorshift.backend.parts import record
 from priorshift.inputs.examples import finite_arrays
@@ -21,7 +22,8 @@ class TextSource:
     def rows(self, X: Table) -> Rows:
         from priorshift.neural.text import encode
 
-        return encode(self.encoder, read_texts(X, self.columns))
+        with fork_safe():
+            return encode(self.encoder, read_texts(X, self.columns))
 
     def problem(self, row: Rows) -> str:
         return "the text encoder gave NaN or an infinity. Train it at a lower rate."
@@ -44,7 +46,8 @@ class ModuleSource:
                 f"Each item has shape {items.shape[1:]}, but at fit it had {self.item_shape}. For "
                 "several bags at once, use predict_bags."
             )
-        return apply_module(self.module, items)
+        with fork_safe():
+            return apply_module(self.module, items)
 
     def problem(self, row: Rows) -> str:
         return "the extractor gave NaN or an infinity. Check the item's scale."

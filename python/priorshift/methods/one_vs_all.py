@@ -105,6 +105,9 @@ class OneVsAll(CompositeQuantifier):
     def _members(self) -> list[object]:
         return [self.quantifier]
 
+    def _is_multiclass(self) -> bool:
+        return True
+
     def _fit(self, X: Table, labels: Labels) -> Fitted:
         base = self.quantifier
         if not isinstance(base, Quantifier):

@@ -101,6 +101,11 @@ class QuaNet(NetworkQuantifier, _Classified):
     device, checkpoint, random_state
         As for `HistNetQ`.
 
+    Attributes
+    ----------
+    classifier_ : classifier
+        The trained classifier, if there is one.
+
     References
     ----------
     Esuli, Moreo and Sebastiani, CIKM 2018.
@@ -124,6 +129,17 @@ class QuaNet(NetworkQuantifier, _Classified):
     batch_size: int = 20
     max_epochs: int = 100
     patience: int = 10
+
+    @property
+    def classifier_(self) -> Any:
+        source = self._fitted.source
+        assert isinstance(source, EmbeddingSource)
+        if source.scores.classifier is None:
+            raise AttributeError("The scores are precomputed, so there is no classifier_.")
+        return source.scores.classifier
+
+    def _readers(self) -> list[Any]:
+        return [self.classifier]
 
     def _fit(self, X: Table, labels: Labels) -> Fitted:
         from priorshift.neural import losses, quanet, training

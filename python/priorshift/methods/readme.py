@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class _PatternQuantifier(AuditQuantifier):
     n_bins: int | None = 4
     solver: Literal["weighted", "least_squares", "average"] = "weighted"
 
+    _takes_sparse: ClassVar[bool] = True
+
     @abstractmethod
     def _groups(self, rates: BitRates) -> list[Integers]:
         """The bits that make up each pattern."""
@@ -67,11 +69,6 @@ class _PatternQuantifier(AuditQuantifier):
             solver = losses.least_squares(matrix, None)
         doubt = None if losses.is_identifiable(matrix) else INDISTINGUISHABLE
         return Fit(parts.Matching((), encoding.pooling, solver), doubt)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 @quantifier

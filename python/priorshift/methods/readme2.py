@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -121,6 +121,8 @@ class ReadMe2(AuditQuantifier):
     word_vectors: Mapping[str, ArrayLike] | None = None
     random_state: int | None = 0
 
+    _takes_sparse: ClassVar[bool] = True
+
     def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
         for name in ("n_maps", "n_steps", "n_repeats"):
             check_integer(name, getattr(self, name))
@@ -171,8 +173,3 @@ class ReadMe2(AuditQuantifier):
             values.astype(np.float32), starts, self.n_maps, self.n_repeats, seed
         )
         return Fit(model, doubt)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

@@ -1,0 +1,24 @@
+"""Keeps other libraries' OpenMP code from hanging in a forked process.
+
+A child inherits GNU OpenMP's record of its threads but not the threads, and waits for them for
+ever. The core starts its own threads in each call; scikit-learn and PyTorch do not.
+"""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_FIRST_PROCESS = os.getpid()
+
+
+def fork_safe() -> AbstractContextManager[Any]:
+    """Within this, OpenMP runs on one thread if the process is a forked one."""
+    return nullcontext() if os.getpid() == _FIRST_PROCESS else _openmp().limit(limits=1)
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")

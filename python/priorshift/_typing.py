@@ -1,10 +1,12 @@
-"""The array types that annotations use, named once."""
+"""The types that annotations use, named once."""
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+FilePath: TypeAlias = str | os.PathLike[str]
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Rows: TypeAlias = NDArray[np.floating[Any]]

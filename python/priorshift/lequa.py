@@ -11,12 +11,10 @@ from priorshift import metrics
 from priorshift._progress import progress
 from priorshift._typing import Floats, Table
 from priorshift.evaluation.batches import answer_all, given_batches
-from priorshift.evaluation.lequa_files import (
+from priorshift.evaluation.lequa_items import read_label_map, read_samples, read_training
+from priorshift.evaluation.lequa_prevalences import (
     check_submission,
-    read_label_map,
     read_prevalences,
-    read_samples,
-    read_training,
     write_submission,
 )
 from priorshift.inputs.errors import listing, warn

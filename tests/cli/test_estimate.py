@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import priorshift as ps
 from priorshift.cli import scoring
-from priorshift.io.tables import files
+from priorshift.io.tables import streams
 
 pytestmark = pytest.mark.usefixtures("model", "data")
 ESTIMATE = "estimate m.psq data.csv --by site"
@@ -47,7 +47,7 @@ def test_groups_that_look_alike_stay_apart_with_a_warning(run, write):
 
 def test_chunks_files_and_formats_add_up_to_the_whole(run, data, write, monkeypatch):
     whole = figures(run(ESTIMATE).rows)
-    monkeypatch.setattr(files, "PIECE_BYTES", 200)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 200)
     Path("parts").mkdir()
     table = pa.table(data)
     write("parts/a.csv", **table[:100].to_pydict())
@@ -118,7 +118,7 @@ def test_a_terminal_gets_a_table_that_it_cannot_mistake_for_commands(run, write,
     ],
 )
 def test_a_bad_value_is_placed_and_the_old_output_stays(run, row, message, monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 1000)
     Path("bad.csv").write_text("site,p,w\n" + "b,0.5,1\n" * 500 + row + "\nb,0.5,1\n")
     Path("out.csv").write_text("yesterday")
     result = run("estimate m.psq bad.csv --by site --weight w -o out.csv")
@@ -136,7 +136,7 @@ def test_missing_files_and_too_many_groups_are_refused(run, monkeypatch):
     assert run("estimate m.psq gone.csv").err == "Error: gone.csv: No such file or directory.\n"
     monkeypatch.setattr(scoring, "MOST_GROUPS", 4)
     assert "more than 4 groups, which is the limit" in run(ESTIMATE).err
-    monkeypatch.setattr(files, "PIECE_BYTES", 40)  # No one chunk has too many.
+    monkeypatch.setattr(streams, "PIECE_BYTES", 40)  # No one chunk has too many.
     assert "more than 4 groups, which is the limit" in run(ESTIMATE).err
 
 

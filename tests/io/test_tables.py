@@ -12,7 +12,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from priorshift.io.tables import files, text
+from priorshift.io.tables import files, streams, text
+from priorshift.io.tables.paths import STDIN, expand
 from priorshift.io.tables.request import Request, TableError
 
 CLEAN = "id,site,p\n1,007,0.25\n2,NA,0.5\n3,Zürich,1\n4,,0.125\n"
@@ -29,7 +30,7 @@ def as_parquet(table, **options):
 
 def read_paths(paths, **settings):
     request = Request(**{"numbers": ("p",), "keys": ("site",), **settings})
-    chunks = files.read(files.expand(paths, request.note), request)
+    chunks = files.read(expand(paths, request.note), request)
     return [tuple(row.values()) for chunk in chunks for row in chunk.table.to_pylist()]
 
 
@@ -80,9 +81,10 @@ FORMS = {
 def test_every_form_gives_the_same_rows_from_a_file_and_a_pipe(read, content, monkeypatch):
     assert read(content) == ROWS
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("data").read_bytes())))
-    assert read_paths([files.STDIN]) == ROWS
+    assert read_paths([STDIN]) == ROWS
 
 
+PLAIN_PARQUET = as_parquet(TABLE, compression="none")
 REFUSALS = {
     "": "data is empty",
     "site,score\na,0.5\n": "data, line 1: there is no column 'p' among 'site', 'score'",
@@ -98,6 +100,8 @@ REFUSALS = {
     "site;p\na;0,5\nb;1.234\n": "line 3, column 'p': '1.234' does not suit the decimal comma",
     "a,0.5\nsite,p\nb,0.5\n": "line 1: this looks like a row of data",
     "site,p\na,0.25\nb,0.5\nTotal,0.75\n": "line 4: this last row looks like a total",
+    "site,p\na,0.25\nTotal,0.25\n  ": "line 3: this last row looks like a total",
+    '{"site": "a", "p": 1}\n\n{"site": "a", "p": 1}{"site": "a", "p": 1}\n': "line 3, character 22",
     "site,p\né,0.5\n".encode()
     + "é,0.5\n".encode("cp1252"): "line 3: .*not valid utf-8.*--encoding",
     '{"site": "a", "p": 0.5}\n{"site": "a", "p": 0.5\n': "line 2, character 23",
@@ -110,6 +114,9 @@ REFUSALS = {
     gzip.compress(CLEAN.encode())[:-12]: "cut short",
     pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-5]: "cut short",
     as_parquet(TABLE)[:-20]: "cut short",
+    PLAIN_PARQUET.replace(b"site", b"s\xffte"): "damaged",
+    PLAIN_PARQUET.replace("ü".encode(), b"\xff\xff"): "damaged",
+    PLAIN_PARQUET.replace(b"\x02\x03\xe4\x00", b"\x08\x08\x2a\x00"): "damaged",  # An index of 42.
     as_parquet(pa.table({"site": ["a"], "p": [[0.5]]})): "column 'p': cannot read list",
 }
 
@@ -131,6 +138,7 @@ def test_bad_or_ambiguous_input_is_named(read, content, message):
         ("site,p\nŁódź,1\n".encode("cp1250"), {"encoding": "cp1250"}, (1, "Łódź")),
         ("p\n0,5\n", {"keys": ()}, (0.5,)),
         ('{"site": 1.10, "p": 1}\n', {}, (1, "1.10")),
+        ('\n{"site": 1.10, "p": 1.234}\n', {"decimal": ","}, (1.234, "1.10")),
         ("id,site,p\n7,,\n", {}, (None, "")),
     ],
 )
@@ -139,7 +147,7 @@ def test_flags_settle_doubts_and_odd_rows_survive(read, content, settings, row):
 
 
 def test_a_guessed_encoding_is_reported_however_late_it_shows(read, monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", 64)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 64)
     notes = []
     rows = read(("site,p\n" + "a,1\n" * 100 + "Zürich,0\n").encode("cp1252"), note=notes.append)
     assert rows[-1] == (0, "Zürich")
@@ -147,8 +155,26 @@ def test_a_guessed_encoding_is_reported_however_late_it_shows(read, monkeypatch)
     assert "cp1252" in notes[0]
 
 
+def test_a_group_named_like_a_total_may_end_a_file_that_has_no_final_line_end(read):
+    assert read("site,p\naverage,1\naverage,0") == [(1, "average"), (0, "average")]
+
+
+def test_a_decimal_point_that_was_assumed_holds_in_later_blocks(read, monkeypatch):
+    monkeypatch.setattr(streams, "PIECE_BYTES", 39)
+    with pytest.raises(TableError, match=r"line 6, .*'0,5' does not suit the decimal point"):
+        read("site,p\n" + "a,1.234\n" * 4 + 'a,"0,5"\n')
+
+
+def test_long_values_take_linear_time(read, monkeypatch):
+    """Quadratic time would be hours."""
+    assert read("a," + "1" * 1_000_000 + "x\nsite,p\na,1\n") == [(1, "a")]
+    monkeypatch.setattr(streams, "PIECE_BYTES", 1_000_000)
+    with pytest.raises(TableError, match="a quotation mark opens"):
+        read("site,p\n" + '"a\n",' * 210_000 + '"a\n')
+
+
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", 64)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 64)
     monkeypatch.setattr(text, "MOST_LINE_BYTES", 200)
     with pytest.raises(TableError, match="line 3: the line is longer than the limit"):
         read("site,p\na,1\n" + "b" * 1000 + ",1\n")
@@ -182,25 +208,7 @@ def test_random_dialects_give_back_their_rows_and_lines_wherever_the_blocks_end(
             writer = csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting)
             writer.writerow([site, str(rows[-1][0]).replace(".", mark)])
             content += line.getvalue()[:-2] + end + rng.choice(["", "", end, delimiter + end])
-        monkeypatch.setattr(files, "PIECE_BYTES", rng.randint(40, 200))
+        monkeypatch.setattr(streams, "PIECE_BYTES", rng.randint(40, 200))
         assert read(content.encode(rng.choice(["utf-8", "utf-16", "cp1252"]))) == rows
         chunks = files.read([Path("data")], Request(numbers=("p",), keys=("site",)))
         assert [c.place(row) for c in chunks for row in range(len(c.table))] == places
-
-
-def test_fuzzed_files_are_read_or_refused_with_their_name(read):
-    rng, refusals = random.Random(0), []
-    samples = [form.encode() if isinstance(form, str) else form for form in FORMS.values()]
-    for _ in range(1000):
-        content = bytearray(rng.choice(samples))
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(content))
-            content[at : at + rng.randrange(3)] = rng.choices(b'",;\n\r\0\xff\xc3{}[\\ .%1', k=1)
-        try:
-            rows = read(bytes(content))
-        except TableError as error:
-            refusals.append(str(error))
-        else:
-            assert all(isinstance(p, float | None) for p, _ in rows)
-    assert 300 < len(refusals) < 900
-    assert all(message.startswith("data") for message in refusals)

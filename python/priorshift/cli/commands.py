@@ -9,7 +9,7 @@ from priorshift.cli import audits, comparison, describing, messages, methods, op
 from priorshift.cli import demo as demonstration
 from priorshift.cli.scoring import Layout, load_model, merge_summaries, summarize_files
 from priorshift.io.model_file import load, release, save
-from priorshift.io.tables.files import expand
+from priorshift.io.tables.paths import expand
 
 app = Typer(
     help="Estimate the share of each class in unlabelled data, from a classifier's scores and a "

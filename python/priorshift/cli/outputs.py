@@ -22,7 +22,7 @@ from priorshift._atomic import replacing
 from priorshift._optional import require
 from priorshift.cli import messages
 from priorshift.estimation.estimates import Estimates
-from priorshift.io.tables.files import STDIN
+from priorshift.io.tables.paths import STDIN
 from priorshift.io.tables.results import WRITERS, write_delimited
 
 _PICTURES = (".png", ".svg", ".pdf")

@@ -18,6 +18,7 @@ from priorshift.inputs.sources import FeatureSource, ScoreSource
 from priorshift.io.model_file import load
 from priorshift.io.psq.archive import is_archive
 from priorshift.io.tables import files as tables
+from priorshift.io.tables.paths import starts_with
 from priorshift.io.tables.request import Chunk, Request, TableError
 from priorshift.methods.base import Quantifier
 
@@ -71,7 +72,7 @@ def summarize_files(
     quantifier: Quantifier, files: Sequence[Path], layout: Layout, request: Request
 ) -> Summary:
     """The files may be tables, summaries, or both."""
-    summaries = [path for path in files if is_archive(tables.starts_with(path, 64))]
+    summaries = [path for path in files if is_archive(starts_with(path, 64))]
     others = [path for path in files if path not in summaries]
     total = _summarize_tables(quantifier, others, layout, request) if others else None
     if total is None and not summaries:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from priorshift._typing import Floats
+from priorshift._typing import Floats, Integers
 from priorshift.inputs.errors import show
 
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
+_NUMBER = re.compile(r"\s*[-+]?(\d++\.?\d*+|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 
 
 def malformed(path: Path, line: int, problem: str) -> ValueError:
@@ -36,6 +36,11 @@ def read_utf8(path: Path) -> bytes:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None and math.isfinite(float(cell))
+
+
+def count_from_zero(names: list[str]) -> bool:
+    numbers = [int(name) if re.fullmatch(r"[0-9]{1,9}", name) else None for name in names]
+    return bool(names) and numbers == list(range(len(names)))
 
 
 class CsvFile:
@@ -74,6 +79,12 @@ class CsvFile:
                         "finite number, such as 1 or 0.25.",
                     )
         return np.array([[float(cells[j]) for j in chosen] for _, cells in self._rows])
+
+    def whole_numbers(self, values: Floats, what: str) -> Integers:
+        """``values`` is one of the file's columns."""
+        for row in np.flatnonzero((values < 0) | (values % 1 != 0) | (values >= 2**31))[:1]:
+            raise self.bad_row(int(row), f"the {what} is {values[row]:g}; use 0, 1, 2 and so on.")
+        return values.astype(np.int64)
 
     def _numbers_quickly(self) -> Floats | None:
         """Arrow parses far faster, but cannot name a line; None leaves that to the slow reader."""

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial, reduce
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,18 +23,14 @@ _TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|average):?\s*
 def read(pieces: Iterator[bytes], name: str, request: Request) -> Iterator[Chunk]:
     """``pieces`` are UTF-8, and the first holds the header."""
     first = next(pieces)
-    header = find_header(first.decode(), name, request)
+    header = find_header(start := first.decode(), name, request)
     n_above = header.line - 1 + header.n_lines
-    above = "".join(islice(io.StringIO(first.decode(), newline=""), n_above)).encode()
+    above = "".join(islice(io.StringIO(start, newline=""), n_above)).encode()
 
     parser = _Parser(header, name, request)
     is_continental = header.dialect.delimiter == ";"
     numbers = NumberParser(request, usual=None if is_continental else ".")
-    blocks = text.blocks(chain([first[len(above) :]], pieces), name, n_above + 1, parser.cut)
-    for block, following in pairwise(chain(blocks, [None])):
-        assert block is not None
-        if following is None:
-            parser.refuse_total(block)
+    for block in text.blocks(chain([first[len(above) :]], pieces), name, n_above + 1, parser.cut):
         yield numbers.parse(Chunk(parser.parse(block), partial(parser.place, block)))
 
 
@@ -50,23 +46,28 @@ class _Parser:
         # A quotation mark opens a field only at its start, and must close it at its end.
         edge = re.escape(self._dialect.delimiter.encode()) + rb"\r\n"
         space = b" " if self._dialect.spaced else b""
-        self._well_quoted = re.compile(
-            rb'(?:[^"]++|(?<![^%b])"(?:[^"]++|"")*+"(?= *(?:[%b]|\Z))|(?<=[^%b])")*+'
-            % (edge + space, edge, edge + space)
+        with_quotes = rb'(?<![^%b])"(?:[^"]++|"")*+"(?= *(?:[%b]|\Z))|(?<=[^%b])"' % (
+            edge + space,
+            edge,
+            edge + space,
         )
+        self._well_quoted = re.compile(rb'(?:[^"]++|%b)*+' % with_quotes)
+        self._whole_records = re.compile(rb'(?:(?:[^"\r\n]++|%b)*+[\r\n])*+' % with_quotes)
 
     def cut(self, data: bytes, line: int) -> int:
         """Where the last whole record ends: a line break within quotation marks ends none."""
         end = text.after_last_line(data)
-        while (quote := self._open_quote(data, end)) is not None:
-            if _CLOSED.match(data, quote, end):
-                raise self._misquoted(data, quote, line)
-            end = text.after_last_line(data, quote)
-        return end
+        if (quote := self._open_quote(data, end)) is None:
+            return end
+        if _CLOSED.match(data, quote, end):
+            raise self._misquoted(data, quote, line)
+        return _reach(self._whole_records, data, quote)
 
     def parse(self, block: Block) -> pa.Table:
-        if block.is_rest and (quote := self._open_quote(block.data, len(block.data))) is not None:
-            raise self._misquoted(block.data, quote, block.line)
+        if block.is_last:
+            if (quote := self._open_quote(block.data, len(block.data))) is not None:
+                raise self._misquoted(block.data, quote, block.line)
+            self._refuse_total(block)
         table = self._parse_tidy(block)
         return self._parse_untidy(block) if table is None else table
 
@@ -74,7 +75,7 @@ class _Parser:
         line, _ = next(islice(self._rows(block), row, None))
         return f"{self._name}, line {line}"
 
-    def refuse_total(self, block: Block) -> None:
+    def _refuse_total(self, block: Block) -> None:
         """A sheet's row of totals would count as an item. A group of that name has other cells."""
         data = block.data.rstrip(f"\r\n {self._dialect.delimiter}".encode())
         start = text.after_last_line(data)
@@ -91,8 +92,8 @@ class _Parser:
     def _open_quote(self, data: bytes, end: int) -> int | None:
         if not self._dialect.quoted or b'"' not in data:
             return None
-        match = self._well_quoted.match(data, 0, end)
-        return match.end() if match and match.end() < end else None
+        reach = _reach(self._well_quoted, data, end)
+        return reach if reach < end else None
 
     def _misquoted(self, data: bytes, quote: int, line: int) -> TableError:
         return TableError(
@@ -152,6 +153,10 @@ class _Parser:
             f"{self._name}, line {line}: the row has {len(record)} value(s), but the header has "
             f"{self._n_named}. {cure}"
         )
+
+
+def _reach(pattern: re.Pattern[bytes], data: bytes, end: int) -> int:
+    return match.end() if (match := pattern.match(data, 0, end)) else 0
 
 
 def _is_blank(column: pa.Array) -> pa.Array:

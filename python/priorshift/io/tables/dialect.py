@@ -8,13 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from priorshift.io.tables.request import (
-    MOST_LINE_BYTES,
     Request,
     TableError,
     find_columns,
     fold,
     missing_column,
 )
+from priorshift.io.tables.text import MOST_LINE_BYTES
 
 MOST_TITLE_LINES = 100
 MOST_COLUMNS = 100_000
@@ -22,7 +22,7 @@ NO_DELIMITER = "\x1f"
 """For a file of one column, where a comma can only be a decimal mark."""
 
 _DELIMITERS = ",;\t|"
-_NUMERIC = re.compile(r"[+-]?\d*[.,]?\d+")
+_NUMERIC = re.compile(r"[+-]?(\d*+[.,])?\d++")
 
 
 class Dialect(NamedTuple):

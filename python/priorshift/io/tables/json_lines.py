@@ -60,7 +60,8 @@ class _Parser:
         except (KeyError, RecursionError, TypeError, ValueError):
             return None
         has_gaps = any(column.null_count for column in table.columns)
-        if has_gaps or table.num_rows != block.data.count(b"\n"):
+        n_lines, n_starts = block.data.count(b"\n"), 1 + block.data.count(b"\n{")
+        if has_gaps or not table.num_rows == n_lines == n_starts:
             return None
         self._unseen.clear()
         columns = table.columns[:n] + [column.cast(pa.string()) for column in table.columns[n:]]
@@ -89,7 +90,10 @@ class _Parser:
         for name, found in zip(self._request.names, self._positions(keys), strict=True):
             if len(found) > 1:
                 raise TableError(f"{where}: the key {name!r} is there twice. Remove one.")
-            row.append(_text(pairs[found[0]][1], f"{where}, column {name!r}") if found else None)
+            value = pairs[found[0]][1] if found else None
+            if isinstance(value, _Fraction) and name in self._request.numbers:
+                value = value.replace(".", self._request.decimal or ".")
+            row.append(_text(value, f"{where}, column {name!r}"))
         return row
 
     def _find_positions(self, keys: tuple[str, ...]) -> list[list[int]]:
@@ -102,8 +106,12 @@ def _lines(block: Block) -> Iterator[tuple[int, bytes]]:
     return (pair for pair in enumerate(block.data.splitlines(), block.line) if pair[1].strip())
 
 
+class _Fraction(str):
+    """A JSON number as it is spelt. Its point is a decimal mark, whatever --decimal says."""
+
+
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str
+    object_pairs_hook=tuple, parse_float=_Fraction, parse_int=str, parse_constant=str
 )
 
 

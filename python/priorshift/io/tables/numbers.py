@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them: with either decimal mark, or as percentages."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from priorshift.io.tables.request import Chunk, Request, TableError
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_COULD_BE_THOUSANDS = r"^[+\x{2212}-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACE = r"[ \x{a0}\x{202f}']"
 _NAMES = {".": "point", ",": "comma"}
 
@@ -31,11 +31,19 @@ class NumberParser:
         table = chunk.table
         texts = {name: table[name] for name in self._columns if table[name].type == pa.string()}
         if self._mark is None:
-            self._mark = next(filter(None, map(_evident_mark, texts.values())), None)
+            self._mark = self._find_mark(texts.values())
         columns = {name: table[name] for name in table.column_names}
         for name, text in texts.items():
             columns[name] = self._floats(text, _complainer(chunk, name))
         return chunk._replace(table=pa.table(columns))
+
+    def _find_mark(self, columns: Collection[pa.Array]) -> str | None:
+        """Once a value has been read with the usual mark, later blocks must keep to that."""
+        if evident := next(filter(None, map(_evident_mark, columns)), None):
+            return evident
+        if self._usual and any(pc.any(pc.match_substring(c, self._usual)).as_py() for c in columns):
+            return self._usual
+        return None
 
     def _floats(self, text: pa.Array, refuse: Callable[[pa.Array, str], None]) -> pa.Array:
         mark = self._mark or self._usual
@@ -50,9 +58,8 @@ class NumberParser:
         is_percentage = pc.ends_with(text, "%")
         text = pc.utf8_rtrim_whitespace(pc.if_else(is_percentage, _without_last(text), text))
         if self._mark is None:
-            doubtful = pc.match_substring_regex(text, _COULD_BE_THOUSANDS)
             refuse(
-                pc.and_(doubtful, pc.match_substring(text, ",")) if mark else doubtful,
+                pc.match_substring_regex(text, _COULD_BE_THOUSANDS),
                 "could hold a decimal mark or a thousands separator. Say which mark this file's "
                 "decimals have, with --decimal point or --decimal comma.",
             )
@@ -88,7 +95,7 @@ def _evident_mark(text: pa.Array) -> str | None:
     for sample in (text[:100], text):
         sample = pc.utf8_trim(sample, " \t%\N{NO-BREAK SPACE}")
         marked = pc.match_substring_regex(sample, r"^[+\x{2212}-]?\d*[.,]\d+([eE][+-]?\d+)?$")
-        doubtful = pc.match_substring_regex(sample, r"^[+\x{2212}-]?[1-9]\d{0,2}[.,]\d{3}$")
+        doubtful = pc.match_substring_regex(sample, _COULD_BE_THOUSANDS)
         if (row := pc.index(pc.and_not(marked, doubtful), True).as_py()) >= 0:
             return "," if "," in sample[row].as_py() else "."
     return None

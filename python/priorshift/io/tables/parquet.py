@@ -36,6 +36,7 @@ def read(
     numbers, start = NumberParser(request, usual="."), 0
     batch_size = max(_CELLS_A_BATCH // len(spelt), 1024)
     for batch in source.iter_batches(batch_size, columns=wanted, use_threads=False):
+        batch.validate(full=True)  # The reader checks neither text nor a dictionary's indices.
         columns = {}
         for asked, column in zip(request.names, spelt, strict=True):
             values = batch[column] if column in stored else _constant(from_path[column], len(batch))

@@ -11,8 +11,6 @@ import pyarrow as pa
 
 from priorshift.inputs.errors import listing
 
-MOST_LINE_BYTES = 16 << 20
-
 
 class TableError(ValueError):
     """A table cannot be read. The message says where, why, and which flag settles it."""
@@ -88,11 +86,4 @@ def missing_column(name: str, present: Sequence[str], where: str, cure: str = ""
     cure = f"Did you mean {close[0]!r}?" if close else cure
     return TableError(
         f"{where}: there is no column {name!r} among {listing(shown, 12)}. {cure}".strip()
-    )
-
-
-def line_too_long(where: str) -> TableError:
-    return TableError(
-        f"{where}: the line is longer than the limit of {MOST_LINE_BYTES >> 20} MiB. Is this a "
-        "table, and is every quotation mark closed?"
     )

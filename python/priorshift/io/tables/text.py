@@ -3,10 +3,12 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from priorshift.io.tables.request import MOST_LINE_BYTES, Request, TableError, line_too_long
+from priorshift.io.tables.request import Request, TableError
+
+MOST_LINE_BYTES = 16 << 20
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16's, which it starts with.
@@ -23,8 +25,8 @@ class Block(NamedTuple):
 
     data: bytes
     line: int
-    is_rest: bool = False
-    """Whether this is what was left at the end, where no record was seen to finish."""
+    is_last: bool = False
+    """The last is all that was left, so a record in it may be unfinished."""
 
 
 def count_lines(data: bytes) -> int:
@@ -45,17 +47,21 @@ def blocks(
 ) -> Iterator[Block]:
     """Joins and cuts pieces. ``cut(data, line)`` says where the last whole record ends."""
     rest = b""
-    for piece in pieces:
+    for piece, following in pairwise(chain(filter(None, pieces), [b""])):
         data = rest + piece
+        if not following:
+            yield Block(data if data.endswith(b"\n") else data + b"\n", line, is_last=True)
+            return
         end = cut(data, line)
         rest = data[end:]
         if end:
             yield Block(whole := data[:end], line)
             line += count_lines(whole)
         if len(rest) > MOST_LINE_BYTES:
-            raise line_too_long(f"{name}, line {line}")
-    if rest:
-        yield Block(rest, line, is_rest=True)
+            raise TableError(
+                f"{name}, line {line}: the line is longer than the limit of "
+                f"{MOST_LINE_BYTES >> 20} MiB. Is this a table, and is every quotation mark closed?"
+            )
 
 
 def as_utf8(pieces: Iterator[bytes], name: str, request: Request) -> Iterator[bytes]:

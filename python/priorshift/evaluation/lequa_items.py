@@ -1,4 +1,4 @@
-"""Reading and writing the files of the LeQua competitions."""
+"""LeQua's items: training files, folders of samples, and the classes' names."""
 
 import os
 import re
@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from priorshift._atomic import replacing
-from priorshift._typing import Floats, Integers
-from priorshift.evaluation.lequa_csv import CsvFile, is_number, malformed, read_utf8
+from priorshift._typing import FilePath, Floats, Integers
+from priorshift.evaluation.lequa_csv import (
+    CsvFile,
+    count_from_zero,
+    is_number,
+    malformed,
+    read_utf8,
+)
 from priorshift.inputs.errors import listing
-from priorshift.inputs.shares import as_shares
 from priorshift.inputs.tables import concatenate
 
-FilePath: TypeAlias = str | os.PathLike[str]
 Items: TypeAlias = Floats | list[str]
 
 _OFFICIAL_WIDTHS = (256, 300)
-_OFFICIAL_COUNTS = (1000, 5000)
-_SUM_TOLERANCE = 0.001
 
 
 def read_training(path: FilePath) -> tuple[Items, Integers]:
@@ -76,37 +76,6 @@ def read_samples(folder: FilePath) -> Sequence[Items]:
     return _Samples(_sample_files(Path(folder).absolute()))
 
 
-def read_prevalences(path: FilePath) -> Floats:
-    """A prevalence file or a submission, in order of id: (n_bags, n_classes).
-
-    Examples
-    --------
-    >>> import pathlib, tempfile, priorshift as ps
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = pathlib.Path(folder, "dev_prevalences.txt").write_text("id,0,1\\n0,0.7,0.3")
-    ...     ps.lequa.read_prevalences(f"{folder}/dev_prevalences.txt")
-    array([[0.7, 0.3]])
-    """
-    file = CsvFile(Path(path))
-    first, *classes = file.header
-    if first != "id" or len(classes) < 2 or not _count_from_zero(classes):
-        raise file.bad_header(
-            f"the header must be id,0,1,... for two classes or more; got {listing(file.header)}."
-        )
-    values = file.numbers()
-    ids, shares = _whole_numbers(file, values[:, 0], "id"), values[:, 1:]
-    repeated = np.ones(len(ids), bool)
-    repeated[np.unique(ids, return_index=True)[1]] = False
-    for faulty, problem in (
-        (repeated, "this id has occurred before. Give one row for each sample."),
-        (ids >= len(ids), f"with {len(ids)} rows, the ids must be 0 to {len(ids) - 1}."),
-        *_share_faults(shares),
-    ):
-        if faulty.any():
-            raise file.bad_row(int(faulty.argmax()), problem)
-    return shares[np.argsort(ids)]
-
-
 def read_label_map(path: FilePath) -> list[str]:
     """The classes' names from ``label_map.txt``, in order of their labels.
 
@@ -128,47 +97,6 @@ def read_label_map(path: FilePath) -> list[str]:
             raise malformed(path, line, f"the labels must be 0 to {len(entries) - 1}, once each.")
         names[int(words[1])] = words[0]
     return [names[label] for label in range(len(names))]
-
-
-def write_submission(path: FilePath, estimate: ArrayLike) -> None:
-    """Write shares of shape (n_bags, n_classes), row ``i`` under id ``i``, with every digit.
-
-    Rounding errors such as -1e-17, which the official checker refuses, are clipped. The file is
-    replaced only once the new one is whole.
-
-    Examples
-    --------
-    >>> import tempfile, priorshift as ps
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     ps.lequa.write_submission(f"{folder}/run.txt", [[0.7, 0.3]])
-    ...     ps.lequa.read_prevalences(f"{folder}/run.txt")
-    array([[0.7, 0.3]])
-    """
-    shares = as_shares("estimate", estimate).clip(0, 1) + 0.0  # Adding turns -0.0 into 0.0.
-    if shares.ndim != 2 or len(shares) == 0:
-        raise ValueError(f"estimate must have a row for each sample; got shape {shares.shape}.")
-    for faulty, problem in _share_faults(shares):
-        if faulty.any():
-            raise ValueError(f"In row {faulty.argmax()} of estimate, {problem}")
-    rows = [["id", *range(shares.shape[1])], *([i, *row] for i, row in enumerate(shares.tolist()))]
-    with replacing(path) as file:
-        file.writelines((",".join(map(str, row)) + "\n").encode() for row in rows)
-
-
-def check_submission(path: FilePath) -> None:
-    """Raise ValueError unless the file meets the official checker's rules, and holds no NaN.
-
-    Examples
-    --------
-    >>> import tempfile, priorshift as ps
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     ps.lequa.write_submission(f"{folder}/run.txt", [[0.7, 0.3]] * 5000)
-    ...     ps.lequa.check_submission(f"{folder}/run.txt")
-    """
-    if (count := len(read_prevalences(path))) not in _OFFICIAL_COUNTS:
-        raise ValueError(
-            f"{path} has {count:,} rows. It needs 5,000, or 1,000 for the development samples."
-        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -206,13 +134,13 @@ def _read_items(file: CsvFile) -> tuple[Items, Integers | None]:
         texts = file.texts(header.index("text"))
         if "label" not in header:
             return texts, None
-        return texts, _whole_numbers(file, file.numbers([header.index("label")])[:, 0], "label")
+        return texts, file.whole_numbers(file.numbers([header.index("label")])[:, 0], "label")
 
     labelled = header[0] == "label" or len(header) - 1 in _OFFICIAL_WIDTHS
     names = header[labelled:]
     # The official loader goes by the width alone. Even so, a row of numbers is not a header.
     renamed = len(names) in _OFFICIAL_WIDTHS and not any(map(is_number, names))
-    if header[0] == "" or "label" in names or not (_count_from_zero(names) or renamed):
+    if header[0] == "" or "label" in names or not (count_from_zero(names) or renamed):
         raise file.bad_header(
             "the header must be 0,1,2,... or text, after label if the items are labelled; got "
             f"{listing(name[:40] for name in header)}."
@@ -220,24 +148,4 @@ def _read_items(file: CsvFile) -> tuple[Items, Integers | None]:
     values = file.numbers()
     if not labelled:
         return values, None
-    return np.ascontiguousarray(values[:, 1:]), _whole_numbers(file, values[:, 0], "label")
-
-
-def _count_from_zero(names: list[str]) -> bool:
-    numbers = [int(name) if re.fullmatch(r"[0-9]{1,9}", name) else None for name in names]
-    return bool(names) and numbers == list(range(len(names)))
-
-
-def _whole_numbers(file: CsvFile, values: Floats, what: str) -> Integers:
-    for row in np.flatnonzero((values < 0) | (values % 1 != 0) | (values >= 2**31))[:1]:
-        raise file.bad_row(int(row), f"the {what} is {values[row]:g}; use 0, 1, 2 and so on.")
-    return values.astype(np.int64)
-
-
-def _share_faults(shares: Floats) -> list[tuple[Any, str]]:
-    outside = ((shares < 0) | (shares > 1)).any(axis=1)
-    off_one = np.abs(shares.clip(0, 1).sum(axis=1) - 1) > _SUM_TOLERANCE
-    return [
-        (outside, "a share is outside [0, 1]. Even -1e-17 is refused, so clip the shares."),
-        (off_one, f"the shares do not sum to 1, within {_SUM_TOLERANCE}. Renormalise them."),
-    ]
+    return np.ascontiguousarray(values[:, 1:]), file.whole_numbers(values[:, 0], "label")

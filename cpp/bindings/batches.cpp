@@ -109,6 +109,21 @@ py::tuple estimate(const Estimator& estimator, const py::array& rows, const Inte
   });
 }
 
+// Returns ((shares, status), squares).
+py::tuple posterior_mode(const Steps& steps, int n_classes, const Array<double>& strengths,
+                         const py::array& rows, const Integers& offsets, const Integers& indices,
+                         const Weights& weights) {
+  const BorrowedBatch batch(rows, offsets, indices, weights);
+  require(std::size_t(strengths.size()) == batch.n_bags, "expected one strength for each bag");
+  Array<double> squares = matrix_of(batch.n_bags, n_classes);
+  const double* in = strengths.data();
+  double* out = squares.mutable_data();
+  const auto work = [&](const Context& context, Answers answers) {
+    find_posterior_modes(Items(batch, steps, context), n_classes, in, context, answers, out);
+  };
+  return py::make_tuple(answer(batch.n_bags, n_classes, work), squares);
+}
+
 Array<double> debias(const Steps& steps, const Debiasing& debiasing, const Array<double>& mixes,
                      const py::array& rows, const Integers& offsets, const Integers& indices,
                      const Weights& weights) {
@@ -153,6 +168,8 @@ void bind_batches(py::module_& module) {
   module.def("debias", debias, "steps"_a, "debiasing"_a, "mixes"_a, "rows"_a, "offsets"_a,
              "indices"_a, "weights"_a);
   module.def("sort_by_group", sort_by_group, "rows"_a, "codes"_a, "order"_a);
+  module.def("posterior_mode", posterior_mode, "steps"_a, "n_classes"_a, "strengths"_a, "rows"_a,
+             "offsets"_a, "indices"_a, "weights"_a);
   module.def("solve", solve, "solver"_a, "features"_a);
   module.def("estimate", estimate, "estimator"_a, "rows"_a, "offsets"_a, "indices"_a, "weights"_a);
 }

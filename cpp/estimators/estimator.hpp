@@ -45,6 +45,10 @@ void solve_all(const Solver& solver, const double* features, std::size_t n_bags,
 // likelihood.cpp: the steps give each item one likelihood for each class, L, of which the largest
 // is about one. Maximises the mean of log(L p), less p'Pp / 2 unless the penalty P is empty.
 EstimatorPtr make_likelihood(Steps steps, int n_classes, Matrix penalty);
+// The same with strengths[b] times the sum of log(p), a Dirichlet prior, added for bag b. Also
+// overwrites `squares`, (n_bags, n_classes), with the means of (L / (L p))^2 at the maximum.
+void find_posterior_modes(const Items& items, int n_classes, const double* strengths,
+                          const Context& context, Answers answers, double* squares);
 
 // cdf_matching.cpp: two classes. Minimises the area between the bag's distribution function, in
 // one column, and a mixture of the classes'. `cdfs` holds theirs at each of the sorted `points`.

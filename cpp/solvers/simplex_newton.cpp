@@ -11,8 +11,9 @@ constexpr double kRounding = 1e-13;
 // A class at zero whose slope is below this may yet enter the mixture.
 constexpr double kTie = 1e-9;
 constexpr double kHeld = 1e-4;
-// After a step that promised less than this, the Hessian has barely changed.
-constexpr double kSmallStep = 1e-7;
+// After a step that promised less than this, and that changed no share by more than kSmallChange of
+// itself, the Hessian has barely changed.
+constexpr double kSmallStep = 1e-7, kSmallChange = 0.25;
 // Curvature this slight may be a rough Hessian's rounding.
 constexpr double kDelicate = 1e-4;
 
@@ -131,9 +132,11 @@ Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance
     }
 
     double longest = 0;
+    bool changes_little = true;
     for (int j = 0; j < n_; ++j) {
       step_[j] = target_[j] - p[j];
       longest = std::max(longest, std::abs(step_[j]));
+      changes_little &= std::abs(step_[j]) <= kSmallChange * p[j];
     }
     const double slope = dot(gradient_.data(), step_.data(), n_);
     const double closeness = 3 * std::sqrt(tolerance);
@@ -148,7 +151,7 @@ Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance
       evaluate(objective, p, gradient_);
       return at_optimum(objective, p);
     }
-    hessian_is_close = !reused && -slope <= kSmallStep;
+    hessian_is_close = !reused && -slope <= kSmallStep && changes_little;
   }
   return Status::not_converged;
 }

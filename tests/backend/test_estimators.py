@@ -88,6 +88,39 @@ def test_likelihood_with_a_penalty_meets_the_optimality_conditions(isa):
     assert_optimal(parts.Likelihood((), 6, ordinal_penalty(2.0, 6)), Bags(x, OFFSETS), 1e-7)
 
 
+@pytest.mark.parametrize("n", [2, 3, 26])
+@pytest.mark.parametrize("separation", [0.3, 8])
+def test_the_posterior_mode_is_the_reference_one(isa, n, separation):
+    rng = np.random.default_rng(n)
+    x = shifted_scores(rng, n, OFFSETS[-1], separation)
+    bags = Bags(x, OFFSETS, None, rng.random(len(x)))
+    strengths = np.array([1e3, 1e-8, 1e-12, 1e-5, 1e-2, 1e-3])
+    (shares, status), squares = cpu.posterior_mode((), n, bags, strengths)
+    assert status is None
+    for b, (rows, weights) in enumerate(items.split(bags)):
+        expected, expected_squares = solvers.posterior_mode(rows, weights, strengths[b])
+        assert_allclose(shares[b], expected, atol=1e-7, rtol=0)
+        assert_allclose(squares[b], expected_squares, rtol=1e-5, atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [2, 5])
+@pytest.mark.parametrize("strength", [1e-300, 2e-6])
+def test_the_posterior_mode_of_a_large_bag_is_that_of_its_distinct_rows(n, strength):
+    pool = shifted_scores(np.random.default_rng(n), n, 2000, 2.5)
+    bags = Bags(pool, None, np.arange(400_000) % 2000)
+    (shares, status), squares = cpu.posterior_mode((), n, bags, np.array([strength]))
+    expected, expected_squares = solvers.posterior_mode(pool, np.ones(2000), max(strength, 1e-15))
+    assert status is None
+    assert_allclose(shares[0], expected, atol=1e-7, rtol=0)
+    assert_allclose(squares[0], expected_squares, rtol=1e-5)
+
+
+@pytest.mark.parametrize("strengths", [[0.0], [np.nan], [1.0, 1.0]])
+def test_the_posterior_mode_needs_one_positive_strength_for_each_bag(strengths):
+    with pytest.raises(ValueError, match="strength"):
+        cpu.posterior_mode((), 2, Bags(np.eye(2)), np.array(strengths))
+
+
 @pytest.mark.parametrize("row", [[0.5, 0.5], [0.4, 0.4, 0.2]])
 def test_classes_that_tie_in_every_row_are_not_identifiable(row):
     _, status = cpu.estimate(parts.Likelihood((), len(row), None), Bags(np.tile(row, (9, 1))))

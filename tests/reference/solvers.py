@@ -94,6 +94,22 @@ def problems_of(solver):
         yield parts.Divergence(solver.matrix[rows], cuts - cuts[0], whole, solver.loss, None), rows
 
 
+def posterior_mode(likelihoods, weights, strength):
+    """By damped Newton steps on a prior that weakens gradually; and the ratios' mean squares."""
+    weights, n = weights / weights.sum(), likelihoods.shape[1]
+    p = np.full(n, 1 / n)
+    for s in np.geomspace(max(strength, 1), strength, 30):
+        for _ in range(100):
+            # Steps are relative to the shares, and the loss's own term keeps their sum at one.
+            posteriors = likelihoods * p / (likelihoods @ p)[:, None]
+            gradient = weights @ posteriors + s - (1 + n * s) * p
+            step = np.linalg.solve((posteriors.T * weights) @ posteriors + s * np.eye(n), gradient)
+            p = p * (1 + step / max(1, 2 * np.abs(step).max()))
+            if np.abs(step).max() < 1e-5:
+                break
+    return p, weights @ (likelihoods / (likelihoods @ p)[:, None]) ** 2
+
+
 def likelihood_gap(likelihoods, p, weights=None, penalty=None):
     """A bound on how far the mean log-likelihood at p is below its maximum."""
     kept = slice(None) if weights is None else weights > 0

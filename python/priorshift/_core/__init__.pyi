@@ -82,6 +82,15 @@ def pool(
     indices: Integers | None,
     weights: Floats | None,
 ) -> Floats: ...
+def posterior_mode(
+    steps: Sequence[Step],
+    n_classes: int,
+    strengths: Floats,
+    rows: Rows,
+    offsets: Integers | None,
+    indices: Integers | None,
+    weights: Floats | None,
+) -> tuple[_Answers, Floats]: ...
 def solve(solver: Solver, features: Floats) -> _Answers: ...
 def estimate(
     estimator: Estimator,

@@ -13,13 +13,15 @@ class Bags(NamedTuple):
     """Bag ``b`` holds positions ``offsets[b]`` to ``offsets[b + 1]``; no offsets mean one bag.
 
     A position is a row or, given ``indices``, the place in them that names one. ``weights`` has
-    one entry for each row.
+    one entry for each row. Where they were scaled down, ``sizes`` holds each bag's total weight
+    before that; kernels take only the first four fields.
     """
 
     rows: Rows
     offsets: Integers | None = None
     indices: Integers | None = None
     weights: Floats | None = None
+    sizes: Floats | None = None
 
 
 class Status(IntEnum):

@@ -1,52 +1,40 @@
 """The CPU backend: each function is one call into the compiled core."""
 
-from dataclasses import fields
-from typing import Any
-from weakref import WeakKeyDictionary
-
 from priorshift import _core
 from priorshift._typing import Floats, Rows
-from priorshift.backend.batch import Bags, InvalidRowError, Solution
-from priorshift.backend.parts import Estimator, Part, Pooling, Solver, Steps
-
-_built: WeakKeyDictionary[Part, Any] = WeakKeyDictionary()
+from priorshift.backend.batch import Bags, Solution
+from priorshift.backend.native import call, native
+from priorshift.backend.parts import Estimator, Pooling, Solver, Steps
 
 
 def transform(steps: Steps, rows: Rows) -> Floats:
     """Every row after the steps."""
-    return _call(_core.transform, _native(steps), rows)
+    return call(_core.transform, native(steps), rows)
 
 
 def pool(steps: Steps, pooling: Pooling, bags: Bags) -> Floats:
     """Each bag's features, as (n_bags, n_features)."""
-    return _call(_core.pool, _native(steps), _native(pooling), *bags)
+    return call(_core.pool, native(steps), native(pooling), *bags[:4])
 
 
 def solve(solver: Solver, features: Floats) -> Solution:
     """The shares for features that are already pooled."""
-    return Solution(*_core.solve(_native(solver), features))
+    return Solution(*_core.solve(native(solver), features))
 
 
 def estimate(estimator: Estimator, bags: Bags) -> Solution:
     """Each bag's shares."""
-    return Solution(*_call(_core.estimate, _native(estimator), *bags))
+    return Solution(*call(_core.estimate, native(estimator), *bags[:4]))
 
 
-def _call(function: Any, *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except _core.InvalidRow as error:
-        raise InvalidRowError(int(str(error))) from None
+def posterior_mode(
+    steps: Steps, n_classes: int, bags: Bags, strengths: Floats
+) -> tuple[Solution, Floats]:
+    """Each bag's likeliest shares under a symmetric Dirichlet prior, and their curvatures.
 
-
-def _native(value: Any) -> Any:
-    """The core has one factory for each part, with the part's name and fields."""
-    if isinstance(value, tuple):
-        return [_native(item) for item in value]
-    if not isinstance(value, Part):
-        return value
-    native = _built.get(value)
-    if native is None:
-        arguments = {field.name: _native(getattr(value, field.name)) for field in fields(value)}
-        native = _built[value] = getattr(_core, type(value).__name__)(**arguments)
-    return native
+    The steps give likelihoods L, as for `parts.Likelihood`. Bag b's shares maximise the mean of
+    ``log(L @ p)``, plus ``strengths[b] * sum(log(p))``; a strength under 1e-15 counts as that. The
+    curvatures, (n_bags, n_classes), are the means of ``(L / (L @ p)) ** 2`` there, to 1e-6 or so.
+    """
+    solution, squares = call(_core.posterior_mode, native(steps), n_classes, strengths, *bags[:4])
+    return Solution(*solution), squares

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from priorshift import _core
 from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend.batch import Bags
-from priorshift.backend.cpu import _call, _native
+from priorshift.backend.native import call, native
 from priorshift.backend.parts import Part, Pooling, Step, Steps, record
 
 
@@ -48,7 +48,7 @@ def debias(steps: Steps, audit: Debiasing, mixes: Floats, bags: Bags) -> Floats:
     The result is (n_bags, 4, n_classes): the bag's mean of psi; ``v[k, k]``; and the sums over
     j != k of ``a[j] v[j, k]`` and of ``b[j] v[j, k]``. It is NaN where M is singular.
     """
-    return _call(_core.debias, _native(steps), _native(audit), mixes, *bags)
+    return call(_core.debias, native(steps), native(audit), mixes, *bags[:4])
 
 
 def sort_by_group(rows: Rows, codes: NDArray[np.int32], order: Integers) -> tuple[Rows, Integers]:

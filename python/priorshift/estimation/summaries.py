@@ -128,9 +128,10 @@ def kept_bags(chunks: tuple[Chunk, ...]) -> Bags:
     """One bag for each group."""
     groups = np.concatenate([np.repeat(chunk.groups, chunk.counts) for chunk in chunks])
     offsets = np.concatenate([[0], np.cumsum(np.bincount(groups))])
-    weights = None
+    weights = sizes = None
     if any(chunk.weights is not None for chunk in chunks):
         each = [np.ones(len(c.rows)) if c.weights is None else c.weights for c in chunks]
-        weights = at_most_one(np.concatenate(each))
+        repeats = np.concatenate(each)
+        weights, sizes = at_most_one(repeats), np.bincount(groups, repeats).astype(np.float64)
     rows = np.concatenate([chunk.rows for chunk in chunks])
-    return Bags(rows, offsets, np.argsort(groups, kind="stable"), weights)
+    return Bags(rows, offsets, np.argsort(groups, kind="stable"), weights, sizes)

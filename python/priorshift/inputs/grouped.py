@@ -68,4 +68,4 @@ def _sort(rows: Rows, groups: Groups | None, weights: Floats | None) -> GroupedR
     if weights is None or len(rows) == 0:
         return GroupedRows(keys, Bags(rows, offsets), counts.astype(np.float64))
     sizes = np.add.reduceat(weights, offsets[:-1])
-    return GroupedRows(keys, Bags(rows, offsets, weights=at_most_one(weights)), sizes)
+    return GroupedRows(keys, Bags(rows, offsets, weights=at_most_one(weights), sizes=sizes), sizes)

@@ -248,9 +248,10 @@ class Quantifier(BaseEstimator, ABC):
         rows = self._fitted.source.rows(X)
         if sample_weight is None:
             return Bags(rows)
-        return Bags(
-            rows, weights=bag_inputs.at_most_one(bag_inputs.as_weights(sample_weight, count))
-        )
+        weights = bag_inputs.as_weights(sample_weight, count)
+        with np.errstate(over="ignore"):
+            size = weights.sum(keepdims=True)
+        return Bags(rows, weights=bag_inputs.at_most_one(weights), sizes=size)
 
     @property
     def _fitted(self) -> Fitted:

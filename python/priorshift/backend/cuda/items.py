@@ -25,7 +25,7 @@ class Items:
     """A piece is a slice of the positions, and a run is a slice of the bags."""
 
     def __init__(self, steps: parts.Steps, bags: Bags) -> None:
-        self._rows, offsets, self._indices, self._weights = bags
+        self._rows, offsets, self._indices, self._weights = bags[:4]
         self._steps = steps
         if self._rows.ndim != 2 or self._rows.shape[1] == 0:
             raise ValueError("expected a matrix with columns")

@@ -1,0 +1,32 @@
+"""What every call into the compiled core shares."""
+
+from dataclasses import fields
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from priorshift import _core
+from priorshift.backend.batch import InvalidRowError
+from priorshift.backend.parts import Part
+
+_built: WeakKeyDictionary[Part, Any] = WeakKeyDictionary()
+
+
+def call(function: Any, *arguments: Any) -> Any:
+    """Calls a function of the core that reads rows."""
+    try:
+        return function(*arguments)
+    except _core.InvalidRow as error:
+        raise InvalidRowError(int(str(error))) from None
+
+
+def native(value: Any) -> Any:
+    """The core has one factory for each part, with the part's name and fields."""
+    if isinstance(value, tuple):
+        return [native(item) for item in value]
+    if not isinstance(value, Part):
+        return value
+    built = _built.get(value)
+    if built is None:
+        arguments = {field.name: native(getattr(value, field.name)) for field in fields(value)}
+        built = _built[value] = getattr(_core, type(value).__name__)(**arguments)
+    return built

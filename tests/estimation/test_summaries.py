@@ -63,7 +63,7 @@ def test_a_rare_class_is_not_inflated_by_small_chunks(draw, method):
 @given(st.lists(st.floats(-3, 3), min_size=1, max_size=40), st.floats(-12, 12), st.floats(-6, 6))
 def test_the_sketch_keeps_its_error_bound(offsets, center, prior_log_odds):
     log_ratios = center + np.array(offsets)
-    rows, _, _, weights = sketch.stand_ins(
+    rows, _, _, weights, _ = sketch.stand_ins(
         sketch.sketch((), Bags(expit(log_ratios[:, None] * [-1, 1])))
     )
     found = weights @ expit(np.log(rows[:, 1] / rows[:, 0]) + prior_log_odds)

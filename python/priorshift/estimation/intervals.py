@@ -45,7 +45,7 @@ class IntervalModel:
         values, starts = audit.by_class
         sizes = audit.labels.counts
         if audit.n_classes == 2:
-            rows, cuts, _, weights = sketch.stand_ins(sketch.sketch((), Bags(values, starts)))
+            rows, cuts, _, weights, _ = sketch.stand_ins(sketch.sketch((), Bags(values, starts)))
             assert cuts is not None
             assert weights is not None
             stored = Debiasing(rows.astype(np.float64), weights, cuts)

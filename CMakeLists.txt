@@ -68,5 +68,8 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE core)
+if(SKBUILD_SOABI)  # When cross-compiling, pybind11 would name the module for the host.
+  set_target_properties(_core PROPERTIES SUFFIX ".${SKBUILD_SOABI}${CMAKE_SHARED_MODULE_SUFFIX}")
+endif()
 install(TARGETS _core DESTINATION priorshift)
 install(DIRECTORY cuda/ DESTINATION priorshift/backend/cuda/kernels)

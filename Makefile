@@ -59,8 +59,11 @@ test-install: $(TOOLS)/.installed
 test-cpus: $(TOOLS)/.installed
 	$(WITH_TOOLS) scripts/check_cpus.sh
 
-test-lowest test-highest: test-%: $(TOOLS)/.installed
-	$(WITH_TOOLS) scripts/check_versions.sh $* $(PYTEST_ARGS)
+test-lowest: $(TOOLS)/.installed
+	$(WITH_TOOLS) scripts/check_versions.sh lowest $(PYTEST_ARGS)
+
+test-highest: $(TOOLS)/.installed
+	$(WITH_TOOLS) scripts/check_versions.sh highest $(PYTEST_ARGS)
 
 bench:
 	$(PYTHON) bench/run.py

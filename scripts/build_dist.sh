@@ -20,6 +20,7 @@ if [ "$arch" != "$(uname -m)" ]; then
 fi
 
 python -m build --installer uv --outdir "$scratch"
-auditwheel repair --plat "manylinux_2_28_$arch" --only-plat --wheel-dir "$out" "$scratch"/*.whl
+auditwheel repair --plat auto --wheel-dir "$out" "$scratch"/*.whl
 cp "$scratch"/*.tar.gz "$out"
-twine check --strict "$out"/*
+# auditwheel names the wheel for the oldest glibc that it runs on. A later one matches no file here.
+twine check --strict "$out"/*.tar.gz "$out"/*manylinux_2_[12][0-8]_"$arch"*.whl

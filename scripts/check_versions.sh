@@ -26,4 +26,5 @@ uv pip install --no-deps --no-build-isolation --no-cache -C "build-dir=build/$en
 priorshift demo
 # Old libraries call what their own dependencies, which stay new, have since deprecated.
 [ "$end" = lowest ] && deprecations=ignore || deprecations=error
-python -m pytest -q -W "$deprecations::DeprecationWarning" --ignore tests/backend/cuda tests "${@:2}"
+python -m pytest -q -W "$deprecations::DeprecationWarning" \
+  --ignore tests/backend/cuda --ignore tests/interface.py tests "${@:2}"

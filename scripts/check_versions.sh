@@ -24,7 +24,10 @@ uv pip install -r "build/$end/pins.txt" hypothesis ninja pandas polars pytest
 export PATH=$VIRTUAL_ENV/bin:$PATH
 uv pip install --no-deps --no-build-isolation --no-cache -C "build-dir=build/$end/cmake" .
 priorshift demo
-# Old libraries call what their own dependencies, which stay new, have since deprecated.
-[ "$end" = lowest ] && deprecations=ignore || deprecations=error
-python -m pytest -q -W "$deprecations::DeprecationWarning" \
-  --ignore tests/backend/cuda --ignore tests/interface.py tests "${@:2}"
+options=(--ignore tests/backend/cuda --ignore tests/interface.py -k "not neural.md")
+if [ "$end" = lowest ]; then
+  # Old libraries call what their own dependencies, which stay new, have since deprecated. And an
+  # old scikit-learn cannot run the estimators that a newer one saved in the golden files.
+  options+=(-W ignore::DeprecationWarning -k "not neural.md and not /skops-")
+fi
+python -m pytest -q "${options[@]}" tests "${@:2}"

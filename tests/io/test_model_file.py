@@ -212,6 +212,7 @@ class TestEmbeddedClassifiers:
         with pytest.raises(TypeError, match=r"PCC\.classifier: it holds the function .*lambda"):
             ps.save(ps.PCC(pipeline).fit(FEATURES, LABELS), path)
 
+    @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
     def test_the_file_cannot_choose_which_method_is_called(self, path):
         contents = read(GOLDEN / "v1/skops-logistic.psq")
         node_of(contents, "ScoreSource")["fields"]["method"] = "set_params"

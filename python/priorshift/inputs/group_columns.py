@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 import narwhals as nw
 import numpy as np
@@ -97,7 +98,7 @@ def _to_arrow(name: str, values: Any) -> "pa.Array":
         elif isinstance(values, pa.Array | pa.ChunkedArray):
             column = values
         else:
-            column = pa.array(_in_arrow_units(values), from_pandas=True)
+            column = _from_values(_in_arrow_units(values))
             _require_whole_days(column, values)
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
@@ -109,6 +110,16 @@ def _to_arrow(name: str, values: Any) -> "pa.Array":
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return _without_extensions(column)
+
+
+def _from_values(values: Any) -> "pa.Array":
+    import pyarrow as pa
+
+    try:
+        return pa.array(values, from_pandas=True)
+    except pa.ArrowInvalid:  # Older Arrow knows neither UUIDs nor periods as categories.
+        plain = [str(v) if isinstance(v, UUID) else getattr(v, "start_time", v) for v in values]
+        return pa.array(plain, from_pandas=True)
 
 
 def _in_arrow_units(values: Any) -> Any:

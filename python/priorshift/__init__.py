@@ -19,8 +19,9 @@ from priorshift.io.model_file import load, save
 from priorshift.methods.base import Quantifier
 from priorshift.methods.counting import ACC, CC, PACC, PCC, RLLS
 from priorshift.methods.emq import EMQ
-from priorshift.methods.ensembles import MCMQ, MCSQ, Ensemble
+from priorshift.methods.ensembles import Ensemble
 from priorshift.methods.kde import KDEyCS, KDEyHD, KDEyML
+from priorshift.methods.many_classifiers import MCMQ, MCSQ
 from priorshift.methods.matching import SORD, DistributionMatching, DMy, DyS, EDx, EDy, HDx, HDy
 from priorshift.methods.neighbors import PWK
 from priorshift.methods.networks import DeepSets, GMNet, HistNetQ

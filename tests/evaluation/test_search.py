@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import priorshift as ps
-from priorshift.inputs.classifiers import hold_out
+from priorshift.inputs.folds import hold_out
 from priorshift.inputs.labels import encode_labels
 
 PROTOCOL = ps.UPP(40, 25)

@@ -59,7 +59,7 @@ def test_a_frozen_encoder_stays_as_it_was_and_reads_each_text_once(folder, monke
     bag = ["good film"] * 3 + ["bad"] * 7
     assert_allclose(q.predict(bag), [0.7, 0.3], atol=0.05)
     assert_array_equal(pickle.loads(pickle.dumps(q)).predict_bags([bag])[0], q.predict(bag))
-    with pytest.raises(ValueError, match="row 1, the text is None"):
+    with pytest.raises(ValueError, match="row 1, None is not a text"):
         q.predict(["good", None])
 
 

@@ -11,8 +11,8 @@ from priorshift._progress import progress
 from priorshift._typing import Floats
 from priorshift.cli.audits import Labelled
 from priorshift.cli.methods import Method
-from priorshift.inputs.classifiers import hold_out
 from priorshift.inputs.errors import QuantificationWarning, listing
+from priorshift.inputs.folds import hold_out
 from priorshift.inputs.labels import encode_training_labels
 from priorshift.protocols import UPP
 

@@ -76,29 +76,58 @@ class Committee(models.PythonModel):
     merge: Merge
     choice: Choice | None = None
 
-    def ask(self, bags: Bags) -> tuple[Floats, NDArray[np.uint8]]:
-        """Each member's shares, as (n_members, n_bags, n_classes), and its status for each bag."""
-        solutions = [
-            models.solve(member, bags._replace(rows=bags.rows[:, start:end]))
-            for member, (start, end) in zip(self.members, self.spans, strict=True)
-        ]
-        statuses = list(map(models.statuses, solutions))
-        return np.array([solution.shares for solution in solutions]), np.array(statuses)
-
     def check_rows(self, rows: Rows) -> None:
-        for member, (start, end) in zip(self.members, self.spans, strict=True):
-            models.check_rows(member, rows[:, start:end])
+        _check_each(self.members, self.spans, rows)
 
     def solve(self, bags: Bags) -> Solution:
-        answers, statuses = self.ask(bags)
+        answers, statuses = _ask_each(self.members, self.spans, bags)
         if self.choice is not None:
             distances = self.choice.distances(bags, answers)
             kept = np.argsort(distances, axis=0, kind="stable")[: self.choice.n_kept]
             answers = np.take_along_axis(answers, kept[..., None], axis=0)
             statuses = np.take_along_axis(statuses, kept, axis=0)
         shares = answers.mean(axis=0) if self.merge == "mean" else np.median(answers, axis=0)
-        shares[~shares.any(axis=1)] = 1
-        status = np.sort(statuses, axis=0)[len(statuses) // 2]
-        return Solution(
-            shares / shares.sum(axis=1, keepdims=True), status if status.any() else None
-        )
+        return _normalized(shares, np.sort(statuses, axis=0)[len(statuses) // 2])
+
+
+@parts.record
+class OneVsAllModel(models.PythonModel):
+    """After the shared steps, member ``j`` reads columns ``spans[j, 0]`` to ``spans[j, 1]``."""
+
+    steps: parts.Steps
+    members: tuple[models.Model, ...]
+    spans: Integers
+
+    def check_rows(self, rows: Rows) -> None:
+        _check_each(self.members, self.spans, self._shared(rows))
+
+    def solve(self, bags: Bags) -> Solution:
+        bags = bags._replace(rows=self._shared(bags.rows))
+        answers, statuses = _ask_each(self.members, self.spans, bags)
+        return _normalized(answers[:, :, 1].T.copy(), statuses.max(axis=0))
+
+    def _shared(self, rows: Rows) -> Rows:
+        return cpu.transform(self.steps, rows) if self.steps else rows
+
+
+def _ask_each(
+    members: tuple[models.Model, ...], spans: Integers, bags: Bags
+) -> tuple[Floats, NDArray[np.uint8]]:
+    """Each member's shares, as (n_members, n_bags, n_classes), and its status for each bag."""
+    solutions = [
+        models.solve(member, bags._replace(rows=bags.rows[:, start:end]))
+        for member, (start, end) in zip(members, spans, strict=True)
+    ]
+    answers = np.array([solution.shares for solution in solutions])
+    return answers, np.array(list(map(models.statuses, solutions)))
+
+
+def _check_each(members: tuple[models.Model, ...], spans: Integers, rows: Rows) -> None:
+    for member, (start, end) in zip(members, spans, strict=True):
+        models.check_rows(member, rows[:, start:end])
+
+
+def _normalized(shares: Floats, status: NDArray[np.uint8]) -> Solution:
+    """Overwrites the shares. Where every class got none, nothing favours one."""
+    shares[~shares.any(axis=1)] = 1
+    return Solution(shares / shares.sum(axis=1, keepdims=True), status if status.any() else None)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorshift._progress import progress
+from priorshift._slicing import chunks
 from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution, Status
 from priorshift.estimation.models import PythonModel
-from priorshift.inputs.features import chunks
 
 _DRAWN_PER_CLASS = 20
 _NEIGHBORS = 3

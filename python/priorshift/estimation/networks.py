@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from priorshift._slicing import slices
 from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend import cpu, cpu_ops, parts
 from priorshift.backend.batch import Bags, InvalidRowError, Solution
@@ -275,9 +276,3 @@ def quantile_positions(offsets: Integers, weights: Floats | None, levels: Floats
     reached = np.append(0, np.cumsum(np.ldexp(weights, -np.repeat(exponents, np.diff(offsets)))))
     targets = reached[starts] + (reached[ends] - reached[starts]) * levels
     return np.searchsorted(reached, targets) - 1
-
-
-def slices(count: int, size: int) -> Iterator[slice]:
-    """Consecutive slices of at most this size, and at least one item, that cover ``count``."""
-    size = max(size, 1)
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))

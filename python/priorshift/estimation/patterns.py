@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from priorshift._slicing import chunks
 from priorshift._typing import Floats, Integers, Rows, Table
 from priorshift.backend import parts
 from priorshift.estimation.representations import Encoding
-from priorshift.inputs.features import FeatureReader, Matrix, as_dense, chunks
+from priorshift.inputs.features import FeatureReader, Matrix, as_dense
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.sources import Audit
 from priorshift.inputs.tables import Columns

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
+from priorshift._slicing import slices
 from priorshift._typing import Floats, Integers, Rows
 from priorshift.backend.batch import Bags, InvalidRowError, Solution
 from priorshift.backend.parts import record
@@ -14,7 +15,6 @@ from priorshift.estimation.networks import (
     LossCurves,
     Standardizer,
     quantile_positions,
-    slices,
 )
 
 _GROUP_VALUES = 2**22

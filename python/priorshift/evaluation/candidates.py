@@ -2,15 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from difflib import get_close_matches
-from pickle import PicklingError
 from typing import Any, NamedTuple, TypeGuard
 
-import joblib
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 
-from priorshift.inputs.classifiers import default_classifier
+from priorshift.inputs.classifiers import default_classifier, settings_key
 from priorshift.inputs.errors import listing
 from priorshift.methods.audit_base import AuditQuantifier, ScoreQuantifier
 from priorshift.methods.base import Quantifier
@@ -57,7 +54,7 @@ def group_by_scoring(candidates: list[Candidate]) -> list[list[Candidate]]:
             scoring = quantifier._scoring()
             # One that cannot do without folds must fail by itself.
             doomed = scoring.cv is None and needs_folds(quantifier)
-            groups.setdefault((_fingerprint(scoring), doomed), []).append(candidate)
+            groups.setdefault((settings_key(scoring), doomed), []).append(candidate)
         else:
             groups[candidate.number] = [candidate]
     return list(groups.values())
@@ -74,19 +71,3 @@ def shares_scores(quantifier: Quantifier) -> TypeGuard[ScoreQuantifier]:
 
 def needs_folds(quantifier: ScoreQuantifier) -> bool:
     return not quantifier._scoring().is_external and quantifier._needs_held_out_scores()
-
-
-def _fingerprint(value: Any) -> Hashable:
-    """Equal for clones. Where it cannot tell, it differs, which only costs a fit."""
-    if isinstance(value, FrozenEstimator):  # Its clone is itself, and it may be huge.
-        return id(value)
-    if isinstance(value, list | tuple):
-        return type(value), *map(_fingerprint, value)
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return id(type(value)), _fingerprint(list(value.get_params(deep=False).items()))
-    if callable(value):
-        return id(value)
-    try:
-        return joblib.hash(value)
-    except (PicklingError, TypeError, AttributeError):
-        return id(value)

@@ -25,8 +25,8 @@ from priorshift.evaluation.candidates import (
 )
 from priorshift.evaluation.results import as_evaluation
 from priorshift.evaluation.trials import Trial, drawn_trial, given_trial
-from priorshift.inputs.classifiers import hold_out
 from priorshift.inputs.errors import RowError, warn
+from priorshift.inputs.folds import hold_out
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.tables import take_rows

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from priorshift._typing import Floats, Table
 from priorshift.evaluation.batches import Batch, DrawnBatch, Pool, given_batches
 from priorshift.inputs.errors import listing, warn
-from priorshift.inputs.labels import Labels, codes_among, encode_labels
+from priorshift.inputs.labels import Labels, codes_among, encode_labels, require_one_for_each_row
 from priorshift.inputs.shares import as_shares
-from priorshift.inputs.tables import as_frame, n_rows
+from priorshift.inputs.tables import as_frame
 from priorshift.protocols import NPP, BagProtocol
 
 _BATCH_ITEMS = 2**20
@@ -60,10 +60,7 @@ def read_trial(X: Table, y: ArrayLike, protocol: Any, classes: NDArray[Any]) -> 
     if protocol is None:
         return given_trial(X, y, classes)
     labels = encode_labels(y)
-    if n_rows(X) != len(labels.codes):
-        raise ValueError(
-            f"X has {n_rows(X)} rows, but y has {len(labels.codes)} labels. Give one for each row."
-        )
+    require_one_for_each_row(labels, X)
     return drawn_trial(X, labels, protocol, classes)
 
 

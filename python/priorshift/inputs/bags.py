@@ -113,7 +113,7 @@ def within_bag(error: RowError, offsets: Integers) -> ValueError:
 
 
 def as_weights(sample_weight: Any, count: int) -> Floats:
-    """One finite, non-negative float64 for each of ``count`` rows, not all zero."""
+    """One finite, non-negative float64 for each of ``count`` rows."""
     weights = as_numbers(sample_weight).astype(np.float64, copy=False)
     if weights.shape != (count,):
         raise ValueError(
@@ -127,8 +127,6 @@ def as_weights(sample_weight: Any, count: int) -> Floats:
             f"sample_weight is {weights[row]}. A weight counts repeats of its row, so it must be "
             "finite and not negative.",
         )
-    if count and not weights.any():
-        raise ValueError("Every sample_weight is zero, so the bag is empty. Give a row weight.")
     return weights
 
 

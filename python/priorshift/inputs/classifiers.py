@@ -1,9 +1,11 @@
 """Trains a classifier, and gets its outputs on items that it was not trained on."""
 
+from collections.abc import Hashable
 from dataclasses import replace
-from numbers import Integral, Real
+from pickle import PicklingError
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -11,17 +13,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import InputTags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from priorshift._typing import Integers, Rows, Table
-from priorshift.inputs.errors import RowError, listing, warn
-from priorshift.inputs.features import is_text
+from priorshift._typing import Rows, Table
+from priorshift.inputs.errors import RowError, listing
+from priorshift.inputs.folds import Fold, split_folds, tested_rows
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.parameters import check_integer, check_number
 from priorshift.inputs.scores import Kind, ScoreFormat, Scores
 from priorshift.inputs.sources import Audit, ScoreSource, apply_classifier, naming_bad_features
 from priorshift.inputs.tables import Columns, take_rows
+from priorshift.inputs.texts import is_text
 
 Output: TypeAlias = Literal["labels", "scores"]
-Fold: TypeAlias = tuple[Integers, Integers]
 
 _KINDS: dict[str, Kind] = {
     "predict_proba": "proba",
@@ -86,7 +87,7 @@ def _train(
         )
     if scoring.classifier is None:
         _check_suits_default(X)
-    folds = split_folds(scoring, X, labels)
+    folds = split_folds(scoring.cv, X, labels, scoring.random_state)
     with naming_bad_features(X):
         (source, _), *held_out = Parallel(n_jobs=n_jobs)(
             delayed(_fit_fold)(classifier, scoring.output, X, labels, fold)
@@ -94,7 +95,7 @@ def _train(
         )
     if assumes_training_mix(classifier):
         source = replace(source, format=replace(source.format, prior=labels.prevalence))
-    tested = np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
+    tested = tested_rows(folds)
     order = np.argsort(tested, kind="stable")
     rows = np.concatenate([rows for _, rows in held_out])[order] if folds else np.zeros((0, 1))
     try:
@@ -170,71 +171,22 @@ def assumes_training_mix(classifier: Any) -> bool:
     )
 
 
-def split_folds(scoring: Scoring, X: Table, labels: Labels) -> list[Fold]:
-    """The (train, test) row numbers that ``cv`` stands for, with every class in training."""
-    cv = scoring.cv
-    if cv is None:
-        return []
-    if isinstance(cv, Integral):
-        folds = _stratified_folds(labels, check_integer("cv", cv, low=2))
-    elif isinstance(cv, Real):
-        share = check_number("cv, as a hold-out fraction,", cv, 0, 1, strict=True)
-        folds = [hold_out(labels, share, scoring.random_state)]
-    elif isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-        raise TypeError(
-            "cv must be a number of folds, a hold-out fraction, a scikit-learn splitter or a list "
-            f"of (train, test) indices; got {cv!r}."
-        )
-    else:
-        splits = cv.split(X, labels.codes) if hasattr(cv, "split") else cv
-        numbers = np.arange(len(labels.codes))  # A split may be masks, or count from the end.
-        folds = [(numbers[train], numbers[test]) for train, test in splits]
-
-    tested = np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
-    for rows, part in [
-        *((train, "a training fold") for train, _ in folds),
-        (tested, "the test folds"),
-    ]:
-        if len(absent := labels.classes[labels.take(rows).counts == 0]):
-            raise ValueError(
-                f"cv leaves the class {listing(absent)} out of {part}. Use a stratified split, or "
-                "label more items of that class."
-            )
-    return folds
-
-
-def _stratified_folds(labels: Labels, n_folds: int) -> list[Fold]:
-    """Each class is cut into consecutive runs, so neighbouring rows tend to share a fold."""
-    counts = labels.counts
-    if len(scarce := labels.classes[counts < n_folds]):
-        warn(
-            f"The class {listing(scarce)} has fewer labelled items than the {n_folds} folds, so "
-            "the classifier's errors on it are barely measured. Label more of it."
-        )
-    fold = _rank_in_class(labels, np.arange(len(labels.codes))) * n_folds // counts[labels.codes]
-    alone = counts[labels.codes] == 1  # Must stay in training, or its column would vanish.
-    return [
-        (np.flatnonzero((fold != k) | alone), np.flatnonzero(fold == k)) for k in np.unique(fold)
-    ]
-
-
-def hold_out(labels: Labels, share: float, random_state: int | None) -> Fold:
-    """A stratified random split, with items on both sides for every class that has two."""
-    counts = labels.counts
-    wanted = np.minimum(np.maximum(np.round(share * counts), 1), counts - 1)
-    shuffled = np.random.default_rng(random_state).permutation(len(labels.codes))
-    held = _rank_in_class(labels, shuffled) < wanted[labels.codes]
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def _rank_in_class(labels: Labels, keys: Integers) -> Integers:
-    order = np.lexsort((keys, labels.codes))
-    starts = np.cumsum(labels.counts) - labels.counts
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - starts[labels.codes[order]]
-    return rank
-
-
 def gives_margins(classifier: Any) -> bool:
     """Whether a classifier's scores need calibrating before they are probabilities."""
     return hasattr(classifier, "decision_function") and not hasattr(classifier, "predict_proba")
+
+
+def settings_key(value: Any) -> Hashable:
+    """Equal for clones. Where it cannot tell, it differs, which only costs a fit."""
+    if isinstance(value, FrozenEstimator):  # It is never copied, and it may be huge.
+        return id(value.estimator)
+    if isinstance(value, list | tuple):
+        return type(value), *map(settings_key, value)
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return id(type(value)), settings_key(list(value.get_params(deep=False).items()))
+    if callable(value):
+        return id(value)
+    try:
+        return joblib.hash(value)
+    except (PicklingError, TypeError, AttributeError):
+        return id(value)

@@ -12,7 +12,7 @@ from priorshift.inputs.bags import stack_bags, within_bag
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.labels import Labels, codes_among, label_array
 from priorshift.inputs.shares import as_shares
-from priorshift.inputs.tables import Columns, as_frame, as_numbers, n_rows, non_finite_problem
+from priorshift.inputs.tables import Columns, as_frame, as_numbers, n_rows, require_finite
 
 ItemReader: TypeAlias = Callable[[Table, Columns], Rows | list[str]]
 
@@ -33,20 +33,13 @@ class Examples(NamedTuple):
 
 
 def finite_features(X: Table, columns: Columns) -> Rows:
-    return _require_finite(columns.matrix(X), columns)
+    return require_finite(columns.matrix(X), columns)
 
 
 def finite_arrays(X: Table, columns: Columns) -> Rows:
     """As `finite_features`, where an item may have several dimensions, as an image has."""
     values = as_numbers(columns.align(X))
-    return _require_finite(values if values.ndim > 2 else columns.matrix(values), columns)
-
-
-def _require_finite(items: Rows, columns: Columns) -> Rows:
-    for row in np.nonzero(~np.isfinite(items))[0][:1]:
-        names = columns if items.ndim == 2 else Columns(None, None)
-        raise RowError(int(row), str(non_finite_problem(items[row].ravel(), names)))
-    return items
+    return require_finite(values if values.ndim > 2 else columns.matrix(values), columns)
 
 
 def item_examples(X: Table, labels: Labels, read: ItemReader) -> Examples:

@@ -1,6 +1,5 @@
 """Features for the methods that have no classifier: dense, sparse, or made from text."""
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,9 +9,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from priorshift._typing import Rows, Table
 from priorshift.backend.parts import record
-from priorshift.inputs.errors import RowError, show
+from priorshift.inputs.errors import RowError
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.tables import Columns, as_frame, n_rows, non_finite_problem
+from priorshift.inputs.tables import Columns, non_finite_problem, require_finite
+from priorshift.inputs.texts import as_texts, is_text
 
 Matrix: TypeAlias = Any
 """A float array, or a CSR array without duplicate entries, with one row for each item."""
@@ -69,41 +69,6 @@ def is_wordlike(matrix: Matrix) -> bool:
     return bool(n_features > 200 and (matrix != 0).sum() < n_items * n_features / 4)
 
 
-def chunks(count: int, width: int) -> Iterator[slice]:
-    """Runs of rows whose temporaries, at ``width`` values a row, take a few megabytes."""
-    step = max(1, (1 << 19) // width)
-    return (slice(start, start + step) for start in range(0, count, step))
-
-
-def by_first_appearance(labels: Labels) -> Labels:
-    """The classes in the order that they occur, so that random draws ignore their spelling."""
-    order = np.argsort(np.unique(labels.codes, return_index=True)[1])
-    return Labels(labels.classes[order], np.argsort(order)[labels.codes])
-
-
-def is_text(X: Table) -> bool:
-    """Whether X is one column, with a string in it."""
-    if sparse.issparse(X) or (Columns.of(X).count or 1) != 1:
-        return False
-    return any(isinstance(item, str) for item in _column(X))
-
-
-def as_texts(X: Table) -> list[str]:
-    if sparse.issparse(X) or (Columns.of(X).count or 1) != 1:
-        raise ValueError("X held texts at fit, but this is a table. Pass one text for each item.")
-    texts = _column(X)
-    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
-        row = next(i for i, text in enumerate(texts) if not isinstance(text, str))
-        raise RowError(row, f"{show(texts[row])} is not a text. Correct it, or drop the row.")
-    return texts
-
-
-def _column(X: Table) -> list[Any]:
-    n_rows(X)
-    frame = as_frame(X)
-    return np.asarray(X if frame is None else frame.to_numpy(), dtype=object).ravel().tolist()
-
-
 def _checked(X: Table) -> Table:
     """A vectoriser takes texts only as a sequence, and does not say which one is missing."""
     return as_texts(X) if Columns.of(X).count is None and is_text(X) else X
@@ -111,11 +76,7 @@ def _checked(X: Table) -> Table:
 
 def _finite_matrix(X: Table, columns: Columns) -> Matrix:
     if not sparse.issparse(X):
-        matrix = columns.matrix(X)
-        if not (finite := np.isfinite(matrix)).all():
-            row = int(np.argmin(finite.all(axis=1)))
-            raise RowError(row, str(non_finite_problem(matrix[row], columns)))
-        return matrix
+        return require_finite(columns.matrix(X), columns)
 
     if X.ndim != 2 or X.shape[1] != (columns.count or 1):
         raise columns.wrong_shape(X.shape)

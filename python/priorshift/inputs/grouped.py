@@ -10,11 +10,10 @@ from priorshift._typing import Floats, Rows
 from priorshift.backend.batch import Bags, InvalidRowError
 from priorshift.backend.grouping import sort_by_group
 from priorshift.backend.parts import record
-from priorshift.inputs.bags import as_weights, at_most_one
+from priorshift.inputs.bags import at_most_one
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.groups import Groups, Keys, encode_groups
 from priorshift.inputs.sources import Source
-from priorshift.inputs.tables import as_numbers
 
 
 @record
@@ -24,16 +23,6 @@ class GroupedRows:
     keys: Keys | None
     bags: Bags
     sizes: Floats
-
-
-def read_weights(sample_weight: Any, count: int) -> Floats:
-    """As `as_weights`, except that one chunk of a stream may have no weight at all."""
-    weights = as_numbers(sample_weight)
-    return (
-        np.zeros(count)
-        if weights.shape == (count,) and not weights.any()
-        else as_weights(weights, count)
-    )
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from priorshift._typing import Floats, Integers
+from priorshift._typing import Floats, Integers, Table
 from priorshift.backend.parts import record
 from priorshift.inputs.errors import RowError, listing, show
-from priorshift.inputs.tables import as_frame
+from priorshift.inputs.tables import as_frame, n_rows
 
 
 @record
@@ -31,6 +31,11 @@ class Labels:
 
     def take(self, rows: Integers) -> "Labels":
         return Labels(self.classes, self.codes[rows])
+
+    def by_first_appearance(self) -> "Labels":
+        """The classes in the order that they occur, so that random draws ignore their spelling."""
+        order = np.argsort(np.unique(self.codes, return_index=True)[1])
+        return Labels(self.classes[order], np.argsort(order)[self.codes])
 
 
 def encode_labels(y: Any) -> Labels:
@@ -59,6 +64,14 @@ def encode_training_labels(y: Any) -> Labels:
             "or more."
         )
     return labels
+
+
+def require_one_for_each_row(labels: Labels, X: Table) -> None:
+    if n_rows(X) != len(labels.codes):
+        raise ValueError(
+            f"X has {n_rows(X)} rows, but y has {len(labels.codes)} labels. Give one label for "
+            "each row."
+        )
 
 
 def codes_among(values: NDArray[Any], classes: NDArray[Any]) -> Integers:

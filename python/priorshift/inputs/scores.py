@@ -5,13 +5,14 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from priorshift._typing import Floats, Rows, Table
 from priorshift.backend import parts
 from priorshift.inputs.errors import listing, show
 from priorshift.inputs.labels import codes_among, label_array
 from priorshift.inputs.parameters import check_choice
+from priorshift.inputs.shares import as_mix, rounding_tolerance
 from priorshift.inputs.tables import Columns, non_finite_problem
 
 Kind: TypeAlias = Literal["proba", "logit", "margin", "label"]
@@ -65,34 +66,12 @@ class Scores:
         prior: Any = self.prior
         if prior is not None:
             by_class = hasattr(prior, "keys")
-            shares = check_shares("Scores.prior", list(dict(prior).values()) if by_class else prior)
+            shares = as_mix("Scores.prior", list(dict(prior).values()) if by_class else prior)
             if not shares.all():
                 raise ValueError("Scores.prior must be above zero for every class.")
             plain = shares.tolist()
             prior = dict(zip(prior.keys(), plain, strict=True)) if by_class else tuple(plain)
             object.__setattr__(self, "prior", prior)
-
-
-def check_shares(name: str, shares: ArrayLike) -> Floats:
-    """A vector of class shares, which may have been rounded."""
-    try:
-        values = np.array(shares, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.zeros(())
-    if (
-        values.ndim != 1
-        or not (values >= 0).all()
-        or abs(values.sum() - 1) > _tolerance(len(values))
-    ):
-        raise ValueError(
-            f"{name} must hold one share for each class, summing to 1; got {shares!r}."
-        )
-    return values / values.sum()
-
-
-def _tolerance(n_classes: int) -> float:
-    """What rounding to two decimals can do to a sum of shares, short of losing half of it."""
-    return min(0.005 * n_classes, 0.4) + 1e-6
 
 
 @parts.record
@@ -159,7 +138,7 @@ class ScoreFormat:
         if self.kind == "label":
             return (parts.OneHot(n),)
         if self.kind == "proba":
-            check = parts.Probabilities(_tolerance(n))
+            check = parts.Probabilities(rounding_tolerance(n))
             return (parts.Complement(self.positive, 1.0), check) if single else (check,)
         pair = (parts.Complement(self.positive, 0.0),) if single else ()
         if self.kind == "margin":
@@ -185,7 +164,7 @@ class ScoreFormat:
             )
         if total == 0:
             return "every probability is zero. Was the item not scored? Score it, or drop the row."
-        if abs(total / 100 - 1) <= _tolerance(len(row)):
+        if abs(total / 100 - 1) <= rounding_tolerance(len(row)):
             cause = "They look like percentages: divide by 100."
         elif total < 1:
             cause = (

@@ -1,4 +1,4 @@
-"""Class shares that users pass: true prevalences, or estimates to be scored."""
+"""Class shares that users pass: priors, true prevalences, or estimates to be scored."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,3 +33,25 @@ def as_shares(name: str, values: ArrayLike) -> Floats:
             "their total."
         )
     return shares
+
+
+def as_mix(name: str, shares: ArrayLike) -> Floats:
+    """One vector of class shares to compute with, so any rounding is renormalised away."""
+    try:
+        values = np.array(shares, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.zeros(())
+    if (
+        values.ndim != 1
+        or not (values >= 0).all()
+        or abs(values.sum() - 1) > rounding_tolerance(len(values))
+    ):
+        raise ValueError(
+            f"{name} must hold one share for each class, summing to 1; got {shares!r}."
+        )
+    return values / values.sum()
+
+
+def rounding_tolerance(n_classes: int) -> float:
+    """What rounding to two decimals can do to a sum of shares, short of losing half of it."""
+    return min(0.005 * n_classes, 0.4) + 1e-6

@@ -16,7 +16,7 @@ from priorshift.backend.batch import Bags, InvalidRowError
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat
-from priorshift.inputs.tables import Columns, as_numbers, non_finite_problem
+from priorshift.inputs.tables import Columns, as_numbers, non_finite_problem, take_rows
 
 
 class Source(Protocol):
@@ -59,6 +59,30 @@ class ScoreSource:
     def problem(self, row: Rows) -> str:
         problem = self.format.problem(row)
         return problem if self.classifier is None else f"in the classifier's output, {problem}"
+
+
+@parts.record
+class JoinedSources:
+    """Several sources' rows, side by side; each starts at its entry of ``cuts``."""
+
+    sources: tuple[Source, ...]
+    cuts: Integers
+
+    @staticmethod
+    def of(sources: list[Source], X: Table) -> "JoinedSources":
+        first = take_rows(X, np.arange(1))
+        widths = [source.rows(first).shape[1] for source in sources]
+        return JoinedSources(tuple(sources), np.cumsum([0, *widths]))
+
+    @property
+    def columns(self) -> Columns:
+        return self.sources[0].columns
+
+    def rows(self, X: Table) -> Rows:
+        return np.hstack([source.rows(X) for source in self.sources])
+
+    def problem(self, row: Rows) -> str:
+        return f"a classifier's output is not a valid score: {row.tolist()}."
 
 
 def reads_in_place(source: Source) -> bool:

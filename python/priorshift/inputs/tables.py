@@ -154,6 +154,15 @@ def non_finite_problem(row: NDArray[Any], columns: Columns) -> str | None:
     return None
 
 
+def require_finite(items: Rows, columns: Columns) -> Rows:
+    """For items that no kernel reads first. Each may have several dimensions."""
+    if not (finite := np.isfinite(items)).all():
+        row = int(np.argmin(finite.reshape(len(items), -1).all(axis=1)))
+        names = columns if items.ndim == 2 else Columns(None, None)
+        raise RowError(row, str(non_finite_problem(items[row].ravel(), names)))
+    return items
+
+
 def take_rows(X: Table, rows: Integers) -> Table:
     """The chosen rows, in the same kind of container."""
     if sparse.issparse(X):

@@ -1,13 +1,15 @@
 """Documents, and the encoder that a network reads them with."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from priorshift._typing import Integers, Rows, Table
 from priorshift.backend.parts import record
 from priorshift.inputs.errors import RowError, show
-from priorshift.inputs.tables import as_frame, n_rows
+from priorshift.inputs.tables import Columns, as_frame, n_rows
 
 
 @record
@@ -20,21 +22,34 @@ class EncoderData:
     weights: tuple[Rows, ...]
 
 
+def is_text(X: Table) -> bool:
+    """Whether X is one column, with a string in it."""
+    return _is_one_column(X) and any(isinstance(item, str) for item in _column(X))
+
+
 def as_texts(X: Table) -> list[str]:
     """The strings in a sequence, or in a table of one column."""
-    n_rows(X)
-    frame = as_frame(X)
-    values = np.asarray(X if frame is None else frame.to_numpy(), dtype=object)
-    if values.shape[1:] not in ((), (1,)):
+    if not _is_one_column(X):
         raise ValueError(
-            f"A text encoder takes one string for each item, but X has shape {values.shape}. Pass "
-            "the column of texts alone."
+            "This quantifier takes one text for each item, but X is a table. Pass the column of "
+            "texts alone."
         )
-    texts = values.ravel().tolist()
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise RowError(row, f"the text is {show(text)}, not a string. Fill it in, or drop it.")
+    texts = _column(X)
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+        row = next(i for i, text in enumerate(texts) if not isinstance(text, str))
+        raise RowError(row, f"{show(texts[row])} is not a text. Correct it, or drop the row.")
     return texts
+
+
+def _is_one_column(X: Table) -> bool:
+    n_rows(X)
+    is_flat = len(getattr(X, "shape", ())) <= 2 and (Columns.of(X).count or 1) == 1
+    return is_flat and not sparse.issparse(X)
+
+
+def _column(X: Table) -> list[Any]:
+    frame = as_frame(X)
+    return np.asarray(X if frame is None else frame.to_numpy(), dtype=object).ravel().tolist()
 
 
 def distinct_texts(texts: Sequence[str]) -> tuple[list[str], Integers]:

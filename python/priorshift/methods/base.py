@@ -22,8 +22,8 @@ from priorshift.inputs import bags as bag_inputs
 from priorshift.inputs.classifiers import input_tags
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.group_columns import require_same_order
-from priorshift.inputs.grouped import GroupedRows, grouped, read_weights
-from priorshift.inputs.labels import Labels, encode_training_labels
+from priorshift.inputs.grouped import GroupedRows, grouped
+from priorshift.inputs.labels import Labels, encode_training_labels, require_one_for_each_row
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.tables import Columns, n_rows
 from priorshift.methods.fitted import Fitted
@@ -215,7 +215,7 @@ class Quantifier(BaseEstimator, ABC):
             source, count = self._fitted.source, n_rows(items)
             # Groups are sorted, and their intervals found, on the host.
             rows = devices.to_host(source.rows(items)) if count else np.zeros((0, 1))
-            weights = None if sample_weight is None else read_weights(sample_weight, count)
+            weights = None if sample_weight is None else bag_inputs.as_weights(sample_weight, count)
             with grouped(source, rows, devices.to_host(groups), weights) as sorted_rows:
                 yield sorted_rows
 
@@ -224,11 +224,7 @@ class Quantifier(BaseEstimator, ABC):
 
     def _read_labels(self, X: Table, y: ArrayLike) -> Labels:
         labels = encode_training_labels(y)
-        if n_rows(X) != len(labels.codes):
-            raise ValueError(
-                f"X has {n_rows(X)} rows, but y has {len(labels.codes)} labels. Give one label for "
-                "each row."
-            )
+        require_one_for_each_row(labels, X)
         if Columns.of(X).count == 0:
             raise ValueError(
                 f"X has 0 feature(s) (shape=({n_rows(X)}, 0)) while a minimum of 1 is required. "
@@ -249,6 +245,8 @@ class Quantifier(BaseEstimator, ABC):
         if sample_weight is None:
             return Bags(rows)
         weights = bag_inputs.as_weights(sample_weight, count)
+        if not weights.any():
+            raise ValueError("Every sample_weight is zero, so the bag is empty. Give a row weight.")
         with np.errstate(over="ignore"):
             size = weights.sum(keepdims=True)
         return Bags(rows, weights=bag_inputs.at_most_one(weights), sizes=size)

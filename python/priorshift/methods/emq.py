@@ -18,7 +18,7 @@ from priorshift.estimation.losses import ordinal_penalty
 from priorshift.estimation.models import Doubt, Fit
 from priorshift.inputs.classifiers import assumes_training_mix, gives_margins
 from priorshift.inputs.parameters import check_choice
-from priorshift.inputs.scores import check_shares
+from priorshift.inputs.shares import as_mix
 from priorshift.inputs.sources import Audit, transform_rows
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
@@ -79,9 +79,7 @@ class EMQ(ScoreQuantifier):
         array([[0.8, 0.2]])
         """
         fitted, bag = self._fitted, self._read_bag(X, sample_weight)
-        shares = (
-            fitted.shares(bag)[0] if prevalence is None else check_shares("prevalence", prevalence)
-        )
+        shares = fitted.shares(bag)[0] if prevalence is None else as_mix("prevalence", prevalence)
         if len(shares) != len(fitted.classes):
             raise ValueError(f"prevalence needs a share for each of {len(fitted.classes)} classes.")
         assert isinstance(fitted.model, parts.Likelihood)

@@ -7,9 +7,9 @@ import numpy as np
 
 from priorshift._typing import Integers, Rows, Table
 from priorshift.backend.parts import record
-from priorshift.inputs.classifiers import Scoring, split_folds
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.features import FeatureReader, Matrix
+from priorshift.inputs.folds import split_folds
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat
 from priorshift.inputs.sources import Audit, Source, transform_rows
@@ -73,13 +73,13 @@ class LearnerQuantifier(AuditQuantifier):
             )
         reader = FeatureReader.fit(X, labels, vectorizer=None)
         matrix = reader.read(X)
-        folds = split_folds(Scoring(None, "labels", self.cv, self.random_state), matrix, labels)
+        folds = split_folds(self.cv, matrix, labels, self.random_state)
         everything = np.arange(len(labels.codes))
-        samples = [everything, *(np.unique(everything[train]) for train, _ in folds)]
+        samples = [everything, *(np.unique(train) for train, _ in folds)]
         final, *others = self._train(matrix, labels, samples)
 
         # Without folds, an audit on the training set still shows up a learner that is blind.
-        tests = [everything[test] for _, test in folds] or [everything]
+        tests = [test for _, test in folds] or [everything]
         pairs = zip(others or [final], tests, strict=True)
         rows = np.concatenate([learner.outputs(matrix[test]) for learner, test in pairs])
         tested = np.concatenate(tests)

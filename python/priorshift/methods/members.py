@@ -3,12 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from pickle import PicklingError
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
 from priorshift._progress import progress
@@ -17,17 +14,23 @@ from priorshift.backend import parts
 from priorshift.estimation.committees import Choice, Committee, Merge
 from priorshift.estimation.models import Doubt
 from priorshift.estimation.uncertainty import Uncertainty
-from priorshift.inputs.classifiers import Scoring, split_folds
 from priorshift.inputs.errors import RowError, listing, warn
-from priorshift.inputs.features import by_first_appearance
+from priorshift.inputs.folds import split_folds
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source, transform_rows
+from priorshift.inputs.sources import (
+    Audit,
+    FeatureSource,
+    JoinedSources,
+    ScoreSource,
+    Source,
+    transform_rows,
+)
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import Columns, take_rows
 from priorshift.methods.audit_base import AuditQuantifier
 from priorshift.methods.base import Quantifier
 from priorshift.methods.fitted import Fitted
-from priorshift.methods.one_vs_all import JoinedSources, OneVsAll
+from priorshift.methods.one_vs_all import OneVsAll
 
 
 @parts.record
@@ -75,7 +78,7 @@ def draw_samples(labels: Labels, count: int, fewest: int, rng: np.random.Generat
 
     Each holds ``fewest`` distinct items of every class, and the rest are drawn with replacement.
     """
-    labels = by_first_appearance(labels)
+    labels = labels.by_first_appearance()
     if len(scarce := labels.classes[labels.counts < fewest]):
         raise ValueError(
             f"The class {listing(scarce)} has fewer than the {fewest} labelled items that each "
@@ -140,8 +143,8 @@ def _keep_copies_together(scorer: Any, X: Table, labels: Labels, rows: Integers)
             "a fraction or a splitter."
         )
     distinct, which = np.unique(rows, return_inverse=True)
-    scoring = Scoring(None, "scores", cv, getattr(scorer, "random_state", None))
-    folds = split_folds(scoring, take_rows(X, distinct), labels.take(distinct))
+    seed = getattr(scorer, "random_state", None)
+    folds = split_folds(cv, take_rows(X, distinct), labels.take(distinct), seed)
     scorer.cv = [tuple(np.flatnonzero(np.isin(which, side)) for side in fold) for fold in folds]
 
 
@@ -167,16 +170,6 @@ def assemble(
     return Fitted(members[0].classes, source, model, _common_doubt(members), uncertainty)
 
 
-def setting_of(classifier: Any) -> object:
-    """A key that is the same for classifiers that would give the same outputs."""
-    if isinstance(classifier, FrozenEstimator):
-        return id(classifier.estimator)
-    try:
-        return joblib.hash(classifier)
-    except (PicklingError, TypeError, AttributeError):  # It holds a lambda, say.
-        return id(classifier)
-
-
 def _common_doubt(members: Sequence[Fitted]) -> Doubt | None:
     """A doubt of half the members or more is the ensemble's. One of fewer is a warning, now."""
     doubts = [member.doubt for member in members if member.doubt]
@@ -187,3 +180,7 @@ def _common_doubt(members: Sequence[Fitted]) -> Doubt | None:
         return doubts[0]._replace(reason=reason)
     warn(f"Some members of the ensemble are doubtful: {reason}")
     return None
+
+
+def relayed(shared: Stock | CheckedScores | None, fitted: Fitted) -> Fitted:
+    return fitted if shared is None else replace(fitted, source=RelaySource(shared, fitted.source))

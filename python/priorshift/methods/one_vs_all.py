@@ -8,71 +8,19 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from priorshift._typing import Integers, Rows, Table
-from priorshift.backend import cpu, parts
-from priorshift.backend.batch import Bags, Solution
-from priorshift.estimation import models
+from priorshift._typing import Table
+from priorshift.estimation.committees import OneVsAllModel
 from priorshift.estimation.uncertainty import Uncertainty
 from priorshift.inputs.errors import QuantificationWarning, show, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
-from priorshift.inputs.sources import Audit, FeatureSource, ScoreSource, Source
-from priorshift.inputs.tables import Columns, take_rows
+from priorshift.inputs.sources import Audit, FeatureSource, JoinedSources, ScoreSource, Source
+from priorshift.inputs.tables import Columns
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import CompositeQuantifier, Quantifier, quantifier
 from priorshift.methods.fitted import Fitted
 
 _REST_AND_ONE = np.array([0, 1])
-
-
-@parts.record
-class JoinedSources:
-    """Several sources' rows, side by side; each starts at its entry of ``cuts``."""
-
-    sources: tuple[Source, ...]
-    cuts: Integers
-
-    @staticmethod
-    def of(sources: list[Source], X: Table) -> "JoinedSources":
-        first = take_rows(X, np.arange(1))
-        widths = [source.rows(first).shape[1] for source in sources]
-        return JoinedSources(tuple(sources), np.cumsum([0, *widths]))
-
-    @property
-    def columns(self) -> Columns:
-        return self.sources[0].columns
-
-    def rows(self, X: Table) -> Rows:
-        return np.hstack([source.rows(X) for source in self.sources])
-
-    def problem(self, row: Rows) -> str:
-        return f"a classifier's output is not a valid score: {row.tolist()}."
-
-
-@parts.record
-class OneVsAllModel(models.PythonModel):
-    """After the shared steps, member ``j`` reads columns ``spans[j, 0]`` to ``spans[j, 1]``."""
-
-    steps: parts.Steps
-    members: tuple[models.Model, ...]
-    spans: Integers
-
-    def check_rows(self, rows: Rows) -> None:
-        rows = cpu.transform(self.steps, rows) if self.steps else rows
-        for member, (start, end) in zip(self.members, self.spans, strict=True):
-            models.check_rows(member, rows[:, start:end])
-
-    def solve(self, bags: Bags) -> Solution:
-        rows = cpu.transform(self.steps, bags.rows) if self.steps else bags.rows
-        solutions = [
-            models.solve(member, bags._replace(rows=rows[:, start:end]))
-            for member, (start, end) in zip(self.members, self.spans, strict=True)
-        ]
-        shares = np.column_stack([solution.shares[:, 1] for solution in solutions])
-        shares[~shares.any(axis=1)] = 1
-        flagged = [solution.status for solution in solutions if solution.status is not None]
-        status = np.max(flagged, axis=0) if flagged else None
-        return Solution(shares / shares.sum(axis=1, keepdims=True), status)
 
 
 @quantifier

@@ -13,8 +13,9 @@ from priorshift.estimation import models
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.networks import Standardizer
 from priorshift.estimation.quanet import QuaNetReading
-from priorshift.inputs.classifiers import Scoring, fit_scorer, hold_out
+from priorshift.inputs.classifiers import Scoring, fit_scorer
 from priorshift.inputs.errors import RowError, listing
+from priorshift.inputs.folds import hold_out
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.scores import Scores

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from priorshift._slicing import chunks
 from priorshift._typing import Floats, Rows, Table
 from priorshift.backend import parts
 from priorshift.estimation import losses
@@ -18,15 +19,13 @@ from priorshift.inputs.errors import warn
 from priorshift.inputs.features import (
     FeatureReader,
     Matrix,
-    by_first_appearance,
-    chunks,
-    is_text,
     is_wordlike,
 )
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_flag, check_integer
 from priorshift.inputs.sources import Audit, Source
 from priorshift.inputs.tables import Columns
+from priorshift.inputs.texts import is_text
 from priorshift.methods.audit_base import AuditQuantifier
 from priorshift.methods.base import quantifier
 
@@ -130,7 +129,7 @@ class ReadMe2(AuditQuantifier):
         rng = np.random.default_rng(self.random_state)
         reader, matrix, embedding = self._embed(X, labels, rng)
 
-        inputs = Audit(by_first_appearance(labels), embedding(matrix), (), None)
+        inputs = Audit(labels.by_first_appearance(), embedding(matrix), (), None)
         maps, history = train_maps(*inputs.by_class, self.n_maps, self.n_steps, rng)
         if is_still_rising(history):
             warn(

@@ -9,8 +9,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from priorshift._slicing import slices
 from priorshift._typing import Integers
-from priorshift.estimation.networks import PoolingNetwork, Standardizer, slices
+from priorshift.estimation.networks import PoolingNetwork, Standardizer
 from priorshift.neural import losses
 from priorshift.neural.bag_network import Architecture, BagNetwork
 from priorshift.neural.layers import Dense

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from priorshift._typing import Integers, Rows
-from priorshift.inputs.classifiers import hold_out
 from priorshift.inputs.errors import listing
 from priorshift.inputs.examples import Examples
+from priorshift.inputs.folds import hold_out
 from priorshift.inputs.texts import distinct_texts
 from priorshift.neural.sampling import LabelledBags, LabelledItems, Supply
 

@@ -9,9 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from priorshift._slicing import slices
 from priorshift._typing import Rows
 from priorshift.backend.batch import Bags
-from priorshift.estimation.networks import LossCurves, slices
+from priorshift.estimation.networks import LossCurves
 from priorshift.estimation.quanet import LstmPass, QuaNetModel, QuaNetReading
 from priorshift.inputs.labels import Labels
 from priorshift.neural.layers import Dense

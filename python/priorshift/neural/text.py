@@ -12,8 +12,8 @@ from torch.utils.checkpoint import checkpoint
 
 from priorshift._optional import require
 from priorshift._progress import progress
+from priorshift._slicing import slices
 from priorshift._typing import Rows
-from priorshift.estimation.networks import slices
 from priorshift.inputs.texts import EncoderData, distinct_texts
 from priorshift.neural.poolings import as_array
 

@@ -222,3 +222,9 @@ def test_a_plot_without_groups_names_the_classes_and_the_status(draw):
     r.plot(ax=ax)
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["0", "1", "2"]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["poor_fit"]
+
+
+def test_the_plot_draws_the_class_that_one_column_scores_even_if_it_is_common():
+    q = ps.PACC(ps.Scores(positive="fraud")).fit([0.9, 0.1] * 50, ["fraud", "ok"] * 50)
+    ax = q.estimate([0.9, 0.9, 0.9, 0.1] * 2, [1] * 4 + [2] * 4).plot(ax=Figure().subplots())
+    assert ax.get_ylabel().startswith("share of fraud,")

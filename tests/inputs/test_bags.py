@@ -76,3 +76,9 @@ def test_malformed_bags_are_explained(q, arguments, error, message):
 def test_bad_weights_are_explained(q, weights, message):
     with pytest.raises(ValueError, match=message):
         q.predict(X, sample_weight=weights)
+
+
+def test_weights_in_another_index_order_are_refused(q):
+    bag = pd.DataFrame(X)
+    with pytest.raises(ValueError, match="index"):
+        q.predict(bag, sample_weight=pd.Series([1, 3])[::-1])

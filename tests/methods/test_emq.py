@@ -1,15 +1,30 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
 import priorshift as ps
 from tests.samples import features_for, labels_for, scores_for
 
 EVEN = ps.Scores(prior=[0.5, 0.5])
+
+
+class Undersampled(GaussianNB):
+    """Trains on equal classes, and says so as imbalanced-learn's estimators do."""
+
+    def __init__(self, sampling_strategy="auto"):
+        super().__init__()
+        self.sampling_strategy = sampling_strategy
+
+    def fit(self, X, y):
+        kept = np.concatenate([np.flatnonzero(y == j)[: np.bincount(y).min()] for j in (0, 1)])
+        return super().fit(X[kept], y[kept])
 
 
 @pytest.fixture
@@ -53,7 +68,9 @@ def test_the_mean_posterior_can_stand_for_the_prior():
     assert_allclose(q.predict(scores), [0.6, 0.4])
 
 
-@pytest.mark.parametrize("scorer", ["precomputed", "frozen", "reweighted", "margins"])
+@pytest.mark.parametrize(
+    "scorer", ["precomputed", "frozen", "reweighted", "searched", "resampled", "margins"]
+)
 def test_a_scorer_of_unknown_prior_is_calibrated_first(scorer):
     rng = np.random.default_rng(0)
     ys = [labels_for(counts) for counts in ([1000, 1000], [4500, 500], [8000, 2000])]
@@ -64,6 +81,8 @@ def test_a_scorer_of_unknown_prior_is_calibrated_first(scorer):
     classifier = {
         "frozen": FrozenEstimator(model),
         "reweighted": LogisticRegression(class_weight="balanced"),
+        "searched": GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2),
+        "resampled": Undersampled(),
         "margins": LinearSVC(),
     }.get(scorer, scorer)
     assert ps.EMQ(classifier).fit(X, ys[1]).predict(bag)[1] == pytest.approx(0.2, abs=0.04)
@@ -108,3 +127,18 @@ def test_absent_classes_raise_no_doubt_under_a_confident_scorer(method, n):
     q = method("precomputed").fit(scores_for(y, n, rng, 8), y)
     bags = [scores_for(labels_for(counts), n, rng, 8) for counts in ([1], [210, 90])]
     assert_allclose(q.predict_bags(bags)[:, :2], [[1, 0], [0.7, 0.3]], atol=1e-4)
+
+
+def test_a_known_mix_is_matched_to_the_classes_by_name():
+    q = ps.EMQ(ps.Scores(positive="spam", prior=[0.5, 0.5])).fit([0.2, 0.8], ["ham", "spam"])
+    counted = pd.Series(["spam"] * 8 + ["ham"] * 2).value_counts(normalize=True)
+    for mix in (counted, dict(counted), pd.Series([0.2, 0.8])):
+        assert_allclose(q.predict_proba([0.5], prevalence=mix), [[0.2, 0.8]])
+    with pytest.raises(ValueError, match="'eggs', but the classes are"):
+        q.predict_proba([0.5], prevalence={"spam": 0.8, "eggs": 0.2})
+
+
+def test_probabilities_for_a_known_mix_still_carry_the_fits_doubt():
+    q = ps.EMQ("precomputed").fit([0.8, 0.7, 0.3, 0.2, 0.4, 0.6], [0, 0, 0, 1, 1, 1])
+    with pytest.warns(ps.QuantificationWarning, match="rank the classes backwards"):
+        q.predict_proba([0.5], prevalence=[0.5, 0.5])

@@ -244,3 +244,8 @@ def test_twin_classes_are_named(method):
 def test_a_bad_setting_is_named(q, message):
     with pytest.raises(ValueError, match=message):
         q.fit(*labelled([5, 5, 5]))
+
+
+def test_a_flag_given_as_text_is_refused():
+    with pytest.raises(TypeError, match="cumulative must be True or False"):
+        ps.DMy("precomputed", cumulative="false").fit([0.1, 0.9], [0, 1])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.axes import Axes
 
-_STATUS_NAMES = np.array([status.name.lower() for status in Status])
+STATUS_NAMES = np.array([status.name.lower() for status in Status])
 _MOST_LINES = 24
 
 
@@ -75,6 +75,8 @@ class Estimates:
     high: Floats
     level: float
     _keys: Keys | None
+    _positive: int | None = None
+    """The class that the scores were for, if they came as one column."""
 
     @staticmethod
     def _of(
@@ -86,11 +88,13 @@ class Estimates:
         low: Floats,
         high: Floats,
         level: float,
+        positive: int | None,
     ) -> "Estimates":
         groups = np.array([None]) if keys is None else keys.values()
         whole = np.all((sizes == np.round(sizes)) & (sizes < 2**53))
         n = sizes.astype(np.int64) if whole else sizes.copy()
-        return Estimates(groups, classes, n, _STATUS_NAMES[status], shares, low, high, level, keys)
+        names = STATUS_NAMES[status]
+        return Estimates(groups, classes, n, names, shares, low, high, level, keys, positive)
 
     def to_arrow(self) -> "pa.Table":
         """One row for each group and class.
@@ -133,8 +137,9 @@ class Estimates:
         Parameters
         ----------
         classes : class or list of classes, optional
-            Those to draw. By default all are, except that one of two is enough: the rarer if they
-            are named by text, and otherwise the second.
+            Those to draw. By default all are, except that one of two is enough: the class that a
+            single column of scores was for; or else the rarer if they are named by text, and the
+            second if not.
         ax : matplotlib Axes, optional
             Where to draw; by default, a new figure. The axes are returned.
         """

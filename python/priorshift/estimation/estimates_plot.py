@@ -68,6 +68,8 @@ def _drawn_classes(estimates: Estimates, chosen: Any) -> list[int]:
         return [names.index(name) for name in chosen]
     if len(names) > 2:
         return list(range(len(names)))
+    if estimates._positive is not None:
+        return [estimates._positive]
     # Which name sorts second says nothing of which matters: "fraud" comes before "ok".
     return [int(estimates.prevalence.sum(axis=0).argmin()) if isinstance(names[0], str) else 1]
 

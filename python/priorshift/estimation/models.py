@@ -107,9 +107,14 @@ def check_rows(model: Model, rows: Rows) -> None:
         model.check_rows(rows)
 
 
-def statuses(solution: Solution) -> NDArray[np.uint8]:
-    """One for every bag, even where all are fine."""
-    return np.zeros(len(solution.shares), np.uint8) if solution.status is None else solution.status
+def statuses(solution: Solution, doubt: Doubt | None = None) -> NDArray[np.uint8]:
+    """One for every bag, even where all are fine. Only "not identifiable" outranks a doubt."""
+    status = solution.status
+    if status is None:
+        status = np.zeros(len(solution.shares), np.uint8)
+    if doubt is None:
+        return status
+    return np.where(status == Status.NOT_IDENTIFIABLE, status, np.uint8(doubt.status))
 
 
 def warn_of_doubts(solution: Solution, doubt: Doubt | None) -> None:

@@ -34,10 +34,12 @@ class Reporter:
         model: models.Model,
         doubt: models.Doubt | None,
         uncertainty: Uncertainty | None,
+        positive: int | None,
     ) -> None:
         self._classes = classes
         self._model = model
         self._doubt = doubt
+        self._positive = positive
         self._uncertainty = uncertainty
         self._pooled = None if uncertainty and uncertainty.needs_rows else as_pooled(model)
 
@@ -105,10 +107,8 @@ class Reporter:
         cells: Floats | None,
         level: float,
     ) -> Estimates:
-        shares, status = solution.shares, models.statuses(solution)
-        if self._doubt is not None:
-            models.warn_of_doubts(Solution(shares, None), self._doubt)
-            status[status != Status.NOT_IDENTIFIABLE] = self._doubt.status
+        shares, status = solution.shares, models.statuses(solution, self._doubt)
+        models.warn_of_doubts(Solution(shares, None), self._doubt)
 
         if self._uncertainty is None or evidence is None or cells is None:
             warn(
@@ -125,4 +125,6 @@ class Reporter:
 
         unknown = status == Status.NOT_IDENTIFIABLE
         low[unknown], high[unknown] = 0, 1
-        return Estimates._of(keys, self._classes, sizes, status, shares, low, high, level)
+        return Estimates._of(
+            keys, self._classes, sizes, status, shares, low, high, level, self._positive
+        )

@@ -13,7 +13,7 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.estimation import kde
 from priorshift.estimation.calibration import as_probabilities
-from priorshift.inputs.parameters import check_choice, check_integer
+from priorshift.inputs.parameters import check_choice, check_flag, check_integer
 from priorshift.inputs.sources import Audit
 
 _MOST_BINS = 100_000
@@ -110,6 +110,7 @@ class Histogram(Representation):
 
     def _encode(self, audit: Audit) -> Encoding:
         counts = self._counts(audit.n_classes)
+        cumulative = check_flag("cumulative", self.cumulative)
         audit = as_probabilities(audit)
         columns, lows, highs = _ranges(audit)
         below, above = [], []
@@ -117,7 +118,7 @@ class Histogram(Representation):
             # Values outside a feature's training range go to its end bins.
             edges = lows[:, None] + np.arange(n_bins + 1) * ((highs - lows) / n_bins)[:, None]
             edges[:, 0], edges[:, -1] = -np.inf, np.inf
-            below.append(np.where(self.cumulative, -np.inf, edges[:, :-1]).ravel())
+            below.append(np.where(cumulative, -np.inf, edges[:, :-1]).ravel())
             above.append(edges[:, 1:].ravel())
         sizes = np.repeat(counts, len(columns))
         pooling = parts.Intervals(

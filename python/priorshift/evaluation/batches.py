@@ -1,6 +1,5 @@
 """Runs fitted quantifiers over any number of bags, a batch at a time, in flat memory."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from priorshift._typing import Integers, Rows, Table
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import models
 from priorshift.inputs import bags as bag_inputs
-from priorshift.inputs.errors import RowError, warn
+from priorshift.inputs.errors import RowError, holding_warnings, warn
 from priorshift.inputs.sources import Source
 from priorshift.inputs.tables import Columns, as_frame, n_rows
 from priorshift.methods.fitted import Fitted
@@ -35,12 +34,12 @@ class Pool:
 
     def __init__(self, X: Table) -> None:
         self._X = X
-        self._scored: dict[int, tuple[Source, Rows]] = {}
+        self._scored: dict[Source, Rows] = {}
 
     def rows(self, source: Source) -> Rows:
-        if id(source) not in self._scored:  # Holding the source keeps its id from being reused.
-            self._scored[id(source)] = source, source.rows(self._X)
-        return self._scored[id(source)][1]
+        if source not in self._scored:
+            self._scored[source] = source.rows(self._X)
+        return self._scored[source]
 
 
 class DrawnBatch(Batch):
@@ -142,10 +141,10 @@ class Answers(NamedTuple):
 
     def warn(self, name: str) -> None:
         """The warnings of `predict_bags`, once for all batches, and saying whose they are."""
-        with warnings.catch_warnings(record=True, action="always") as doubts:
+        with holding_warnings() as doubts:
             models.warn_of_doubts(self.whole(), self.fitted.doubt)
         for doubt in doubts:
-            warn(f"{name}: {doubt.message}")
+            warn(f"{name}: {doubt}")
 
 
 def answer_all(

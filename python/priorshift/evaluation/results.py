@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from priorshift import metrics
 from priorshift._progress import progress
 from priorshift._typing import Floats, Integers, Table
-from priorshift.backend.batch import Status
+from priorshift.estimation.estimates import STATUS_NAMES
+from priorshift.estimation.models import statuses
 from priorshift.evaluation.batches import Answers, answer_all
 from priorshift.evaluation.plots import Plots
 from priorshift.evaluation.trials import read_trial
 from priorshift.inputs.errors import listing
 from priorshift.methods.base import Quantifier
 from priorshift.protocols import BagProtocol
-
-_STATUS_NAMES = np.array([status.name.lower() for status in Status])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,12 +143,10 @@ def evaluate_all(
 
 def as_evaluation(name: str, answers: Answers, true: Floats, sizes: Integers) -> Evaluation:
     fitted = answers.fitted
-    shares, codes = answers.whole()
-    assert codes is not None
-    if fitted.doubt is not None:
-        codes[codes == Status.OK] = fitted.doubt.status
+    solution = answers.whole()
+    status = STATUS_NAMES[statuses(solution, fitted.doubt)]
     training_mix = getattr(getattr(fitted.source, "format", None), "prior", None)
-    return Evaluation(name, fitted.classes, true, shares, sizes, _STATUS_NAMES[codes], training_mix)
+    return Evaluation(name, fitted.classes, true, solution.shares, sizes, status, training_mix)
 
 
 def _common_classes(quantifiers: Mapping[str, Quantifier]) -> NDArray[Any]:

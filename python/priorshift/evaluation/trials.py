@@ -11,7 +11,7 @@ from priorshift._typing import Floats, Table
 from priorshift.evaluation.batches import Batch, DrawnBatch, Pool, given_batches
 from priorshift.inputs.errors import listing, warn
 from priorshift.inputs.labels import Labels, codes_among, encode_labels, require_one_for_each_row
-from priorshift.inputs.shares import as_shares
+from priorshift.inputs.shares import as_shares, order_by_name
 from priorshift.inputs.tables import as_frame
 from priorshift.protocols import NPP, BagProtocol
 
@@ -89,7 +89,7 @@ def drawn_trial(X: Table, labels: Labels, protocol: Any, classes: NDArray[Any]) 
 
 def given_trial(bags: Any, prevalences: Any, classes: NDArray[Any]) -> GivenTrial:
     if (frame := as_frame(prevalences)) is not None:
-        prevalences = frame.to_numpy()[:, _columns_by_name(frame.columns, classes)]
+        prevalences = frame.to_numpy()[:, order_by_name("prevalences", frame.columns, classes)]
     if np.ndim(prevalences) != 2 or np.shape(prevalences)[1] != len(classes):
         raise ValueError(
             f"Ready-made bags need their prevalences, of shape (n_bags, {len(classes)}); got "
@@ -99,20 +99,6 @@ def given_trial(bags: Any, prevalences: Any, classes: NDArray[Any]) -> GivenTria
     if isinstance(bags, Sized) and not hasattr(bags, "tocsr") and len(bags) != len(true):
         raise _unequal(len(bags), len(true))
     return GivenTrial(bags, true)
-
-
-def _columns_by_name(columns: list[Any], classes: NDArray[Any]) -> list[int]:
-    """Columns named after the classes may come in any order."""
-    names, wanted = list(map(str, columns)), list(map(str, classes.tolist()))
-    if sorted(names) == sorted(wanted):
-        return [names.index(name) for name in wanted]
-    unnamed = list(columns) == list(range(len(columns)))
-    if not unnamed and set(names) & set(wanted):
-        raise ValueError(
-            f"The prevalences have the columns {listing(columns)}, but the classes are "
-            f"{listing(classes)}. Give one column for each class, and no other."
-        )
-    return list(range(len(names)))
 
 
 def _unequal(n_bags: object, n_prevalences: int) -> ValueError:

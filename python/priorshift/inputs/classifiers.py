@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import starmap
 from pickle import PicklingError
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -30,7 +31,15 @@ _KINDS: dict[str, Kind] = {
     "predict": "label",
 }
 # Settings that make a classifier's probabilities assume some other mix than its training set's.
-_REWEIGHTINGS = ("class_weight", "class_prior", "priors", "scale_pos_weight")
+_REWEIGHTINGS = (
+    "class_weight",
+    "class_prior",
+    "priors",
+    "scale_pos_weight",  # XGBoost
+    "is_unbalance",  # LightGBM
+    "class_weights",  # CatBoost
+    "sampling_strategy",  # imbalanced-learn
+)
 
 
 class Scoring(NamedTuple):
@@ -163,11 +172,17 @@ def _source_of(fitted: Any, output: Output, X: Table, labels: Labels) -> ScoreSo
 
 def assumes_training_mix(classifier: Any) -> bool:
     """Whether, once trained, its probabilities take the training set's mix as their prior."""
-    return classifier is None or not any(
+    return classifier is None or not any(starmap(_shifts_prior, classifier.get_params().items()))
+
+
+def _shifts_prior(name: str, value: Any) -> bool:
+    if name.endswith(("param_grid", "param_distributions")):  # A search may choose such a setting.
+        grids = value if isinstance(value, list | tuple) else [value]
+        return any(key.endswith((*_REWEIGHTINGS, "fit_prior")) for grid in grids for key in grid)
+    return (
         isinstance(value, FrozenEstimator)
-        or (name.endswith(_REWEIGHTINGS) and value is not None)
+        or (name.endswith(_REWEIGHTINGS) and value is not None and value is not False)
         or (name.endswith("fit_prior") and not value)
-        for name, value in classifier.get_params().items()
     )
 
 

@@ -2,11 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from types import FrameType
 
 import numpy as np
+
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class QuantificationWarning(UserWarning):
@@ -36,12 +40,29 @@ class RowError(ValueError):
 
 def warn(message: str) -> None:
     """Issue a `QuantificationWarning` that points at the caller's own code."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("priorshift."):
         frame = frame.f_back
         level += 1
     warnings.warn(message, QuantificationWarning, stacklevel=level)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collects what `warn` is given, for a caller that knows more to restate.
+
+    ``warnings.catch_warnings`` would also take those of other threads.
+    """
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def show(value: object) -> str:

@@ -11,7 +11,7 @@ from priorshift._typing import Floats, Integers, Rows, Table
 from priorshift.inputs.bags import stack_bags, within_bag
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.labels import Labels, codes_among, label_array
-from priorshift.inputs.shares import as_shares
+from priorshift.inputs.shares import as_shares, order_by_name
 from priorshift.inputs.tables import Columns, as_frame, as_numbers, n_rows, require_finite
 
 ItemReader: TypeAlias = Callable[[Table, Columns], Rows | list[str]]
@@ -127,8 +127,8 @@ def _named_shares(
             f"prevalences has {shares.shape[1]} columns, but the classes are {listing(names)}. "
             "Give one column for each class."
         )
-    if header is not None and set(header) == set(names.tolist()):
-        shares = shares[:, [header.index(name) for name in names.tolist()]]
+    if header is not None:
+        shares = shares[:, order_by_name("prevalences", header, names)]
     return names, shares
 
 

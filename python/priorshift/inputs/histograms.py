@@ -7,7 +7,7 @@ import numpy as np
 from priorshift._typing import Integers
 from priorshift.backend.cpu_ops import SoftBins
 from priorshift.inputs.errors import show
-from priorshift.inputs.parameters import check_integer, check_number
+from priorshift.inputs.parameters import check_flag, check_integer, check_number
 
 _LARGE = 1e30  # Leaves the kernels room within float32.
 
@@ -20,7 +20,7 @@ def as_bins(n_bins: Any, gamma: Any, limits: Any = (0, 1), cumulative: Any = Fal
     low, high = (check_number("Each end of range", end, -_LARGE, _LARGE) for end in limits)
     if (high - low) / n_bins < 1 / _LARGE:
         raise ValueError(f"range must rise from low to high, with room for bins; got {limits}.")
-    return SoftBins(n_bins, gamma, low, high, bool(cumulative))
+    return SoftBins(n_bins, gamma, low, high, check_flag("cumulative", cumulative))
 
 
 def check_shape(shape: tuple[int, ...], ragged: bool) -> None:

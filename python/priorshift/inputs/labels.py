@@ -172,3 +172,8 @@ def _declared_order(y: Any) -> NDArray[Any] | None:
     if isinstance(series, nw.Series) and isinstance(series.dtype, nw.Enum):
         return label_array(series.dtype.categories)
     return None
+
+
+def column_names(classes: NDArray[Any]) -> list[str]:
+    """Whole numbers are often read as floats, but a column for class 1.0 is named "1"."""
+    return [f"{label:.0f}" if classes.dtype.kind == "f" else str(label) for label in classes]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from priorshift._typing import Floats, Rows, Table
 from priorshift.backend import parts
 from priorshift.inputs.errors import listing, show
-from priorshift.inputs.labels import codes_among, label_array
+from priorshift.inputs.labels import codes_among, column_names, label_array
 from priorshift.inputs.parameters import check_choice
 from priorshift.inputs.shares import as_mix, rounding_tolerance
 from priorshift.inputs.tables import Columns, non_finite_problem
@@ -124,7 +124,7 @@ class ScoreFormat:
 
     def _refuse_negative_class(self, column: Table) -> None:
         (name,) = Columns.of(column).names or [getattr(column, "name", None)]
-        if name == _column_names(self.classes)[1 - self.positive]:
+        if name == column_names(self.classes)[1 - self.positive]:
             raise ValueError(
                 f"The score column is named {name!r}, but the positive class is "
                 f"{show(self.classes[self.positive])}. Correct Scores(positive=...), or rename the "
@@ -190,13 +190,8 @@ def _positions(classes: list[Any], declared: list[Any], source: str) -> list[int
     return [declared.index(label) for label in classes]
 
 
-def _column_names(classes: NDArray[Any]) -> list[str]:
-    """Whole numbers are often read as floats, but a column for class 1.0 is named "1"."""
-    return [f"{label:.0f}" if classes.dtype.kind == "f" else str(label) for label in classes]
-
-
 def _order_by_name(columns: Columns, classes: NDArray[Any]) -> list[int] | None:
-    for names in (_column_names(classes), list(map(str, classes))):
+    for names in (column_names(classes), list(map(str, classes))):
         if set(names) & set(columns.names or ()):
             return _positions(names, list(columns.names or ()), "the list of score columns")
     return None

@@ -1,9 +1,15 @@
 """Class shares that users pass: priors, true prevalences, or estimates to be scored."""
 
+from collections.abc import Sequence
+from itertools import chain, product
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from priorshift._typing import Floats
+from priorshift.inputs.errors import listing
+from priorshift.inputs.labels import column_names
 
 _ROUNDING = 0.01  # Shares copied from a table or a file have lost digits.
 
@@ -55,3 +61,19 @@ def as_mix(name: str, shares: ArrayLike) -> Floats:
 def rounding_tolerance(n_classes: int) -> float:
     """What rounding to two decimals can do to a sum of shares, short of losing half of it."""
     return min(0.005 * n_classes, 0.4) + 1e-6
+
+
+def order_by_name(name: str, header: Sequence[Any], classes: NDArray[Any]) -> list[int]:
+    """Where each class's share stands: by name if the header names classes, else as it comes."""
+    header, labels = list(header), classes.tolist()
+    spellings = [labels, column_names(classes), list(map(str, labels))]
+    for given, wanted in product([header, list(map(str, header))], spellings):
+        if len(given) == len(wanted) and set(given) == set(wanted):
+            return [given.index(label) for label in wanted]
+    places = list(range(len(header)))
+    if header != places and set(map(str, header)) & set(chain(*spellings[1:])):
+        raise ValueError(
+            f"The names in {name} are {listing(header)}, but the classes are {listing(classes)}. "
+            "Give one column for each class, and no other."
+        )
+    return places

@@ -92,6 +92,13 @@ def reads_in_place(source: Source) -> bool:
     return isinstance(source, FeatureSource)
 
 
+def scored_class(source: Source) -> int | None:
+    """The class that X scores, if X is a single column of scores."""
+    if isinstance(source, ScoreSource) and reads_in_place(source):
+        return source.format.positive if (source.columns.count or 1) == 1 else None
+    return None
+
+
 def transform_rows(source: Source, steps: parts.Steps, rows: Rows) -> Floats:
     try:
         return cpu.transform(steps, rows)

@@ -12,7 +12,7 @@ from priorshift._typing import Table
 from priorshift.inputs import examples as example_inputs
 from priorshift.inputs.examples import Examples, ItemReader
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.parameters import check_choice, check_number
+from priorshift.inputs.parameters import check_choice, check_flag, check_number
 from priorshift.inputs.sources import FeatureSource, Source
 from priorshift.methods.base import quantifier
 from priorshift.methods.fitted import Fitted
@@ -222,11 +222,13 @@ class BagNetworkQuantifier(NetworkQuantifier):
             extractor = (128, 128, max(32, -(-n_classes // 8) * 8))
         elif not is_module(extractor) or self.text_encoder is not None:
             extractor = check_widths("extractor", extractor)
-        head, dropout = (
+        return Architecture(
+            extractor,
+            self._pooling(),
             check_widths("head", self.head),
             check_number("dropout", self.dropout, 0, 0.99),
+            check_flag("shortcut", self.shortcut),
         )
-        return Architecture(extractor, self._pooling(), head, dropout, bool(self.shortcut))
 
     def _recipe(self) -> "Recipe":
         from priorshift.neural import losses
@@ -248,7 +250,7 @@ class BagNetworkQuantifier(NetworkQuantifier):
             self._count("batch_size"),
             self._count("batch_size" if self.bags_per_pass is None else "bags_per_pass"),
             self._count("warm_start_epochs", 0),
-            bool(self.delay_item_bags),
+            check_flag("delay_item_bags", self.delay_item_bags),
             self._count("encoder_warm_start_epochs", 0),
             self._count("encoder_epochs", 0),
             check_number("encoder_learning_rate", self.encoder_learning_rate, strict=True),

@@ -244,6 +244,7 @@ class Quantifier(BaseEstimator, ABC):
         rows = self._fitted.source.rows(X)
         if sample_weight is None:
             return Bags(rows)
+        require_same_order(X, None, sample_weight)
         weights = bag_inputs.as_weights(sample_weight, count)
         if not weights.any():
             raise ValueError("Every sample_weight is zero, so the bag is empty. Give a row weight.")

@@ -1,13 +1,13 @@
 """The maximum-likelihood class mix under a classifier's own probabilities."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from priorshift._typing import Floats, Table
 from priorshift.backend import parts
-from priorshift.backend.batch import Status
+from priorshift.backend.batch import Solution, Status
 from priorshift.estimation.calibration import (
     Calibration,
     CalibrationError,
@@ -15,13 +15,23 @@ from priorshift.estimation.calibration import (
     calibrate,
 )
 from priorshift.estimation.losses import ordinal_penalty
-from priorshift.estimation.models import Doubt, Fit
+from priorshift.estimation.models import Doubt, Fit, warn_of_doubts
 from priorshift.inputs.classifiers import assumes_training_mix, gives_margins
 from priorshift.inputs.parameters import check_choice
-from priorshift.inputs.shares import as_mix
+from priorshift.inputs.shares import as_mix, order_by_name
 from priorshift.inputs.sources import Audit, transform_rows
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
+
+
+def _given_mix(prevalence: Any, classes: NDArray[Any]) -> Floats:
+    if hasattr(prevalence, "keys"):  # A dict, or a pandas Series.
+        names, shares = zip(*prevalence.items(), strict=True)
+        prevalence = [shares[at] for at in order_by_name("prevalence", names, classes)]
+    mix = as_mix("prevalence", prevalence)
+    if len(mix) != len(classes):
+        raise ValueError(f"prevalence needs a share for each of {len(classes)} classes.")
+    return mix
 
 
 @quantifier
@@ -68,8 +78,9 @@ class EMQ(ScoreQuantifier):
         ----------
         X, sample_weight
             One bag, as for `predict`.
-        prevalence : array-like of shape (n_classes,), optional
-            The mix to correct to, if it is known. By default, the bag's estimated one.
+        prevalence : array-like of shape (n_classes,) or mapping, optional
+            The mix to correct to, if it is known: by class, or in the order of ``classes_``. By
+            default, the bag's estimated one.
 
         Examples
         --------
@@ -79,9 +90,11 @@ class EMQ(ScoreQuantifier):
         array([[0.8, 0.2]])
         """
         fitted, bag = self._fitted, self._read_bag(X, sample_weight)
-        shares = fitted.shares(bag)[0] if prevalence is None else as_mix("prevalence", prevalence)
-        if len(shares) != len(fitted.classes):
-            raise ValueError(f"prevalence needs a share for each of {len(fitted.classes)} classes.")
+        if prevalence is None:
+            shares = fitted.shares(bag)[0]
+        else:
+            shares = _given_mix(prevalence, fitted.classes)
+            warn_of_doubts(Solution(shares[None], None), fitted.doubt)
         assert isinstance(fitted.model, parts.Likelihood)
         # The floor lets an item that rules out every class present follow the mix.
         joint = (

@@ -13,7 +13,7 @@ from priorshift.estimation import models
 from priorshift.estimation.reporting import Reporter
 from priorshift.estimation.uncertainty import Uncertainty
 from priorshift.inputs.errors import RowError
-from priorshift.inputs.sources import Source
+from priorshift.inputs.sources import Source, scored_class
 
 
 @record
@@ -28,7 +28,8 @@ class Fitted:
 
     @cached_property
     def reporter(self) -> Reporter:
-        return Reporter(self.classes, self.model, self.doubt, self.uncertainty)
+        positive = scored_class(self.source)
+        return Reporter(self.classes, self.model, self.doubt, self.uncertainty, positive)
 
     def on(self, device: str) -> "Fitted":
         """The same state, solving on that GPU."""

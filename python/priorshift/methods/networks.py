@@ -121,8 +121,8 @@ class HistNetQ(BagNetworkQuantifier):
     def _pooling(self) -> Callable[[int], "Pooling"]:
         from priorshift.neural.poolings import HistogramPooling
 
-        checked = as_bins(self.n_bins, self.gamma)
-        bins = FeatureBins(checked.n_bins, checked.gamma, bool(self.cumulative))
+        checked = as_bins(self.n_bins, self.gamma, cumulative=self.cumulative)
+        bins = FeatureBins(checked.n_bins, checked.gamma, checked.cumulative)
         return partial(HistogramPooling, bins=bins)
 
 

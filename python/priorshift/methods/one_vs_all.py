@@ -1,6 +1,5 @@
 """Any binary method, for many classes."""
 
-import warnings
 from dataclasses import field
 from typing import Any
 
@@ -11,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from priorshift._typing import Table
 from priorshift.estimation.committees import OneVsAllModel
 from priorshift.estimation.uncertainty import Uncertainty
-from priorshift.inputs.errors import QuantificationWarning, show, warn
+from priorshift.inputs.errors import holding_warnings, show, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
 from priorshift.inputs.sources import Audit, FeatureSource, JoinedSources, ScoreSource, Source
@@ -103,12 +102,8 @@ def _against_rest(label: object) -> str:
 
 def _fit_copy(base: Quantifier, X: Table, labels: Labels) -> tuple[Fitted, list[str]]:
     """Holds back the copy's warnings, which know its class only as 1."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", QuantificationWarning)
-        fitted = clone(base)._fit(X, labels)
-    for other in (w for w in caught if w.category is not QuantificationWarning):
-        warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
-    return fitted, [str(w.message) for w in caught if w.category is QuantificationWarning]
+    with holding_warnings() as messages:
+        return clone(base)._fit(X, labels), messages
 
 
 def _fit_column(base: ScoreQuantifier, audit: Audit, j: int, labels: Labels) -> Fitted:

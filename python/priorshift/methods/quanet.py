@@ -148,10 +148,8 @@ class QuaNet(NetworkQuantifier, _Classified):
         rate = check_number("learning_rate", self.learning_rate, strict=True)
         epochs = self._count("patience"), self._count("max_epochs")
         schedule = training.Schedule("adam", rate, rate, 0.0, *epochs)
-        head, dropout = (
-            check_widths("head", self.head),
-            check_number("dropout", self.dropout, 0, 0.99),
-        )
+        head = check_widths("head", self.head)
+        dropout = check_number("dropout", self.dropout, 0, 0.99)
         plan = losses.resolve(self.error), self._count("bags_per_epoch"), self._count("batch_size")
 
         run = self._run((X, labels))

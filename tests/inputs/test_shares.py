@@ -1,0 +1,30 @@
+"""Shares that come with names are matched to the classes, however those are spelt."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import priorshift as ps
+from priorshift.inputs.examples import bag_examples, finite_features
+from priorshift.inputs.labels import encode_labels
+
+BAGS = [[0.1, 0.1, 0.1, 0.9]] * 2
+
+
+@pytest.mark.parametrize("y", [[0, 1], [0.0, 1.0]])
+@pytest.mark.parametrize("header", [["1", "0"], [1, 0], [1.0, 0.0]])
+def test_numbered_classes_are_found_in_any_spelling(y, header):
+    shares, expected = pd.DataFrame([[0.25, 0.75]] * 2, columns=header), [[0.75, 0.25]] * 2
+    q = ps.CC("precomputed").fit([0.1, 0.9], y)
+    assert_array_equal(ps.evaluate(q, BAGS, shares).true, expected)
+    labelled = [0.1, 0.9], encode_labels(y)
+    for classes, items in [(y, None), (None, labelled)]:
+        examples = bag_examples(BAGS, shares, classes, items, finite_features)
+        assert_array_equal(examples.prevalences[:, np.argsort(examples.classes)], expected)
+
+
+def test_a_header_that_names_only_some_classes_is_refused():
+    shares = pd.DataFrame([[0.25, 0.75]] * 2, columns=["spam", "other"])
+    with pytest.raises(ValueError, match="'spam', 'other', but the classes are 'ham', 'spam'"):
+        bag_examples(BAGS, shares, ["ham", "spam"], None, finite_features)

@@ -10,7 +10,7 @@ WITH_TOOLS := PATH="$(abspath $(TOOLS))/bin:$$PATH"
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings=build-dir=build/editable
 
 .PHONY: demo test lint format docs test-isa bench bench-kernels clean
-.PHONY: sanitize dist test-install test-cpus test-lowest test-highest
+.PHONY: fuzz sanitize dist test-install test-cpus test-lowest test-highest
 
 demo: $(VENV)/.installed
 	@$(BIN)/priorshift demo
@@ -64,6 +64,11 @@ test-lowest: $(TOOLS)/.installed
 
 test-highest: $(TOOLS)/.installed
 	$(WITH_TOOLS) scripts/check_versions.sh highest $(PYTEST_ARGS)
+
+# Fuzzes each parser for a minute; FUZZ_ARGS="tables --seconds 600" fuzzes one for longer.
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet atheris==3.0.0
+	$(BIN)/python -m fuzz $(FUZZ_ARGS)
 
 bench:
 	$(PYTHON) bench/run.py

@@ -1,4 +1,3 @@
-import copy
 import datetime as dt
 import io
 import json
@@ -7,7 +6,6 @@ import pickle
 import random
 import subprocess
 import sys
-import warnings
 import zipfile
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -26,11 +24,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import priorshift as ps
+from fuzz.psq_contents import load_array, store_array
 from priorshift.backend.batch import Status
 from priorshift.io.psq import archive, migrations
 from priorshift.io.psq.decoding import decode
 from priorshift.io.psq.encoding import Encoder
-from tests.io.write_golden import GOLDEN, SUMMARISED, bag_for, fit, kinds, labelled
+from tests.io.write_golden import GOLDEN, bag_for, fit, kinds, labelled
 
 FEATURES, LABELS = labelled("features", seed=0)
 
@@ -59,6 +58,12 @@ def rewrite(path, contents):
 
 def node_of(contents, name):
     return next(node for node in contents.manifest["nodes"] if node.get("class") == name)
+
+
+def change_array(contents, field, change):
+    cls, field = field.split(".")
+    node = contents.manifest["nodes"][node_of(contents, cls)["fields"][field]["node"]]
+    store_array(contents, node, change(load_array(contents, node)))
 
 
 def round_trip(value):
@@ -331,15 +336,67 @@ def test_nonsense_with_valid_checksums_is_refused(saved, name, field, value, mes
 @pytest.mark.parametrize("member", [-1, 2**31 - 1])
 def test_an_index_that_scipy_would_follow_blindly_is_refused(path, member):
     contents = read(GOLDEN / "v1/ISA.psq")
-    array = contents.manifest["nodes"][
-        node_of(contents, "PatternSource")["fields"]["members"]["node"]
-    ]
-    members = np.frombuffer(contents.blobs[array["blob"]], array["dtype"]).copy()
-    members[0] = member
-    contents.blobs[array["blob"]] = members.tobytes()
+    change_array(contents, "PatternSource.members", lambda old: np.r_[member, old[1:]])
     rewrite(path, contents)
     with pytest.raises(ValueError, match="patterns name features that it does not have"):
         ps.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "change"),
+    [
+        ("ISA-texts", "Bits.cuts", lambda old: old[:-1]),
+        ("ISA-texts", "PatternSource.starts", lambda old: old.astype(np.uint64)),
+        ("ReadMe2", "MapSource.weights", lambda old: old[1:]),
+        ("ReadMe2-words", "WordPercentiles.vectors", lambda old: old[:-1]),
+        ("ReadMe2-words", "NeighborMatching.labelled", np.ravel),
+        ("PWK", "WeightedNeighbors.vote_", lambda old: old.astype(str)),
+        ("SVMQuantifier", "Hyperplane.weights", lambda old: old[1:]),
+        ("QuaNet", "LstmPass.bias", lambda old: old[None, None]),
+        ("EMQ-summary", "Chunk.counts", lambda old: old.astype(np.uint64)),
+    ],
+)
+def test_an_array_that_would_fail_in_use_is_refused_on_loading(path, name, field, change):
+    contents = read(GOLDEN / f"v1/{name}.psq")
+    change_array(contents, field, change)
+    rewrite(path, contents)
+    with pytest.raises(ValueError, match="is damaged or was altered"):
+        ps.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value", "message"),
+    [
+        ("GridSearch", "GridSearch.best_estimator_", 1, "has the wrong type"),
+        ("QuaNet", "QuaNetReading.length", 10**7, "past the limit"),
+        ("ReadMe2-words", "NeighborMatching.n_repeats", 10**9, "past the limit"),
+        ("EMQ-logits", "ScoreFormat.positive", 3, "a class that it does not have"),
+    ],
+)
+def test_a_value_that_would_fail_in_use_is_refused_on_loading(path, name, field, value, message):
+    contents = read(GOLDEN / f"v1/{name}.psq")
+    cls, field = field.split(".")
+    node_of(contents, cls)["fields"][field] = value
+    rewrite(path, contents)
+    with pytest.raises(ValueError, match=message):
+        ps.load(path)
+
+
+def test_a_summary_of_another_shape_is_neither_estimated_nor_merged(path):
+    contents = read(original := GOLDEN / "v1/PACC-summary.psq")
+    change_array(contents, "Sums.values", lambda old: old[:, 1:])
+    rewrite(path, contents)
+    with pytest.raises(ValueError, match="its model refuses: it was altered"):
+        ps.load(GOLDEN / "v1/PACC.psq").estimate(ps.load(path))
+    with pytest.raises(ValueError, match="one of them was altered"):
+        ps.load(path) + ps.load(original)
+
+
+def test_methods_that_differ_only_in_their_steps_do_not_share_summaries():
+    scores, bag = labelled("scores", seed=0), np.array(labelled("scores", seed=1)[0])
+    summary = ps.CC("precomputed").fit(*scores).summarize(bag)
+    with pytest.raises(ValueError, match="made by another model"):
+        ps.PCC("precomputed").fit(*scores).estimate(summary)
 
 
 def test_what_would_not_load_is_not_saved(saved):
@@ -389,63 +446,3 @@ def test_an_old_summary_still_suits_its_model_after_a_migration_changes_it(saved
     ps.save(migrated, saved)
     for quantifier in (migrated, ps.load(saved), pickle.loads(pickle.dumps(migrated))):
         np.testing.assert_allclose(quantifier.estimate(summary).prevalence, [[0.75, 0.25]])
-
-
-def mutate(contents, rng):
-    """Changes one entry of the manifest, or one number in a blob."""
-    manifest, blobs = copy.deepcopy(contents.manifest), list(contents.blobs)
-    if rng.random() < 0.3:
-        blob = bytearray(blobs[number := rng.randrange(len(blobs))])
-        at = rng.randrange(len(blob) // 8 + 1) * 8
-        odd = [np.float64(x) for x in (np.nan, np.inf, -1e300, 0)]
-        blob[at : at + 8] = rng.choice([*odd, np.int64(-1), np.int64(2**31 - 1)]).tobytes()
-        blobs[number] = bytes(blob)
-        return archive.Archive(manifest, blobs)
-
-    parent, child = None, manifest["nodes"]
-    while child and isinstance(child, dict | list) and (parent is None or rng.random() < 0.9):
-        parent = child
-        key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
-        child = parent[key]
-    odd = [None, True, -1, 0, 1, 3, 70_000, 2**31 - 1, 10**30, 1e-300, "", "clip", [], {}]
-    if rng.random() < 0.1:
-        del parent[key]
-    else:
-        parent[key] = rng.choice([*odd, *[{"node": rng.randrange(len(manifest["nodes"]))}] * 5])
-    return archive.Archive(manifest, blobs)
-
-
-def test_fuzzed_contents_give_a_clear_error_or_one_share_for_each_class(path):
-    rng, n_refused = random.Random(0), 0
-    recorded = json.loads((GOLDEN / "v1/answers.json").read_text())
-    originals = {name: read(GOLDEN / f"v1/{name}.psq") for name in recorded}
-    names = [name for name in recorded if "skops" not in str(originals[name].manifest)]
-    for name in rng.choices(names, k=600):
-        rewrite(path, mutate(originals[name], rng))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                loaded = ps.load(path)
-                shares = loaded.estimate(np.array(recorded[name]["bag"])).prevalence[0]
-            except ValueError:
-                n_refused += 1
-            else:
-                assert shares.shape == loaded.classes_.shape
-    assert n_refused > 300
-
-
-@pytest.mark.parametrize("name", SUMMARISED)
-def test_a_fuzzed_summary_gives_a_clear_error_or_an_answer(name, path):
-    rng, n_refused = random.Random(0), 0
-    quantifier, original = ps.load(GOLDEN / f"v1/{name}.psq"), GOLDEN / f"v1/{name}-summary.psq"
-    for _ in range(100):
-        rewrite(path, mutate(read(original), rng))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                estimates = quantifier.estimate(ps.load(path) + ps.load(original))
-            except ValueError:
-                n_refused += 1
-            else:
-                assert len(estimates.prevalence) == len(estimates.groups)
-    assert n_refused > 50

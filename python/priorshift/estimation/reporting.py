@@ -77,23 +77,24 @@ class Reporter:
                 "The summary was made by another model. Estimate with the fitted quantifier that "
                 "summarised the items."
             )
-        keys, sizes = summary._keys, summary._sizes
-        if len(sizes) == 0:
+        if len(summary._sizes) == 0:
             raise ValueError("The summary is empty, so it has no class shares.")
-        features, scores, cells = (sums and sums.means(sizes) for sums in summary._sums)
-        if self._pooled is not None:
-            features = scores if features is None else features
-            assert features is not None
-            solution = self._pooled.solve_pooled(features)
-            return self._report(keys, sizes, solution, scores, cells, level)
-        bags = kept_bags(summary._chunks)
         try:
-            solution = models.solve(self._model, bags)
-        except InvalidRowError:
+            return self._estimate_summary(summary, level)
+        except (InvalidRowError, ValueError) as error:
             raise ValueError(
-                "The summary holds rows that its model refuses: it was altered."
-            ) from None
-        return self._report(keys, sizes, solution, bags, cells, level)
+                "The summary holds values that its model refuses: it was altered."
+            ) from error
+
+    def _estimate_summary(self, summary: Summary, level: float) -> Estimates:
+        keys, sizes = summary._keys, summary._sizes
+        features, scores, cells = (sums and sums.means(sizes) for sums in summary._sums)
+        if self._pooled is None:
+            bags = kept_bags(summary._chunks)
+            return self._report(keys, sizes, models.solve(self._model, bags), bags, cells, level)
+        if (features := scores if features is None else features) is None:
+            raise ValueError("It has no sums.")
+        return self._report(keys, sizes, self._pooled.solve_pooled(features), scores, cells, level)
 
     def _pool_cells(self, bags: Bags) -> Floats | None:
         return None if self._uncertainty is None else self._uncertainty.pool_cells(bags)

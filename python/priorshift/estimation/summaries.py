@@ -78,6 +78,8 @@ class Summary:
             )
         if len(other._sizes) == 0 or len(self._sizes) == 0:
             return self if len(other._sizes) == 0 else other
+        if _layout(self) != _layout(other):
+            raise ValueError("The summaries hold different things, so one of them was altered.")
         keys, ours, theirs = _align(self, other)
         count = int(max(ours.max(), theirs.max())) + 1
 
@@ -96,6 +98,10 @@ class Summary:
         )
         chunks = (*_renumbered(self._chunks, ours), *_renumbered(other._chunks, theirs))
         return Summary(self._model, keys, merge(self._sizes, other._sizes), sums, chunks)
+
+
+def _layout(summary: Summary) -> list[Any]:
+    return [sums and (sums.values.shape[1], sums.in_logs) for sums in summary._sums]
 
 
 def _align(a: Summary, b: Summary) -> tuple[Keys | None, Integers, Integers]:

@@ -1,0 +1,77 @@
+"""Estimates a made-up bag, which makes a model's parts check that their shapes agree."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from priorshift._typing import Rows, Table
+from priorshift.backend.batch import Bags
+from priorshift.inputs.features import FeatureReader
+from priorshift.inputs.grouped import grouped
+from priorshift.inputs.scores import ScoreFormat
+from priorshift.inputs.sources import ScoreSource, Source
+from priorshift.io.psq import classes
+from priorshift.methods.fitted import Fitted
+from priorshift.methods.network_sources import TextSource
+
+_WIDEST = 2**20
+
+
+def try_out(fitted: Fitted) -> None:
+    if fitted.classes.ndim != 1 or len(fitted.classes) < 2:
+        raise ValueError("it does not have two or more classes")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Doubts about a made-up bag are of no interest.
+        if (rows := _made_up_rows(fitted.source)) is None:
+            return
+        # As two bags and as one, since a wrong shape may happen to broadcast with either.
+        apart = fitted.solve(Bags(rows, np.arange(3))).shares
+        with grouped(fitted.source, rows, None, None) as bag:
+            summary = fitted.reporter.summarize(bag)
+        together = fitted.reporter.estimate_summary(summary, level=0.95).prevalence
+    shares = np.vstack([apart, together])
+    if shares.shape != (3, len(fitted.classes)) or not np.isfinite(shares).all():
+        raise ValueError("its model does not give one share for each class")
+
+
+def _made_up_rows(source: Source) -> Rows | None:
+    """None if only the user knows what the source takes, or if it is too wide to try."""
+    parts = list(_parts(source))
+    if not any(map(_is_opaque, parts)) and (source.columns.count or 1) <= _WIDEST:
+        return source.rows(_made_up_items(parts, source.columns.count))
+    if isinstance(source, ScoreSource):  # What follows its classifier can still be tried.
+        return source.format.rows(_made_up_items([source.format], source.format.columns.count))
+    return None
+
+
+def _made_up_items(parts: list[Any], n_columns: int | None) -> Table:
+    """Two items, of the kind that the first part to read X takes."""
+    for part in parts:
+        if isinstance(part, FeatureReader) and part.words is not None:
+            return [" ".join(part.words[-100:]), ""]
+        if isinstance(part, ScoreSource) and part.classifier is not None:
+            break
+        if isinstance(part, ScoreFormat) and part.kind == "label":
+            return part.classes[:2]
+    if (width := n_columns or 1) > _WIDEST:
+        raise ValueError(f"it claims {width:,} score columns")
+    return np.full((2, width), 1 / width)  # These pass as features, and as any kind of score.
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """The value and all that its records hold, depth first."""
+    yield value
+    if is_dataclass(value) and not isinstance(value, BaseEstimator):
+        value = tuple(classes.take_apart(value).values())
+    for inner in value if isinstance(value, tuple) else ():
+        yield from _parts(inner)
+
+
+def _is_opaque(part: Any) -> bool:
+    """Another library's estimator has its own idea of valid input, and an encoder needs PyTorch."""
+    is_foreign = hasattr(part, "fit") and not classes.is_saveable(type(part))
+    return is_foreign or isinstance(part, TextSource)

@@ -78,6 +78,8 @@ def test_summaries_that_do_not_belong_together_are_refused(run):
         "estimate m.psq b.psq": "made by another model",
         "estimate a.psq m.psq": "a.psq is a summary",
         "estimate m.psq a.psq --by day": "grouped by 'site', which --by cannot change",
+        "estimate m.psq a.psq --weight w": "--weight applies to tables, not summaries",
+        "estimate m.psq data.csv --weight ''": "the name is empty",
     }.items():
         assert message in run(command).err
 
@@ -179,7 +181,7 @@ class TestModelsFromPython:
 
     def test_a_tree_needs_trust(self, run, frame):
         pytest.importorskip("skops")
-        trust = "--trust sklearn.tree._tree.Tree"
+        trust = "--trusted sklearn.tree._tree.Tree"
         self.check(run, ps.ACC(DecisionTreeClassifier()), frame[["height"]], frame.y, trust)
         assert trust in run("estimate p.psq items.csv").err
 

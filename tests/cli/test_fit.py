@@ -58,6 +58,21 @@ def test_unmatched_columns_and_binary_methods_name_their_flag(run, write, pets):
     hdy = f"{FIT} --score a,b,c --classes cat,dog,emu --method hdy"
     assert "Use --one-vs-all" in run(hdy).err
     assert run(f"{hdy} --one-vs-all").status == 0
+    evaluate = "evaluate audit.csv --label verdict --score a,b,c --classes cat,dog,emu --method tx"
+    assert [row["method"] for row in run(f"{evaluate} --one-vs-all").rows] == ["tx"]
+
+
+def test_a_scored_class_that_the_audit_lacks_is_named(run, write, pets):
+    y, X = pets
+    write(
+        "audit.csv", verdict=np.where(y == "emu", "cat", y), cat=X[:, 0], dog=X[:, 1], emu=X[:, 2]
+    )
+    assert "the class of 'emu'. Label some" in run(f"{FIT} --score cat,dog,emu").err
+
+
+def test_useless_scores_are_reported_at_fit(run, write):
+    write("audit.csv", verdict=[0, 1] * 20, p=[0.5] * 40)
+    assert "No estimate from this model will be ok" in run(f"{FIT} --score p --method pacc").err
 
 
 @pytest.mark.parametrize(
@@ -117,6 +132,8 @@ def test_a_bad_audit_is_explained(run, rows, message):
         ("--positive ok --method kdeyml --set bandwidth=wide", 1, "bandwidth must be a number"),
         ("--encoding klingon", 2, "'klingon' is unknown"),
         ("-o audit.csv", 2, "audit.csv is also an input"),
+        ("-o model.csv", 2, "this writes a .psq file, not a table"),
+        ("--prior ok=0.5,ok=0.2,fraud=0.8", 2, "a name is given twice"),
         ("-o nowhere/m.psq", 2, "there is no folder nowhere"),
     ],
 )

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from typer import BadParameter
 
 from priorshift.cli import options
+from priorshift.cli.class_names import ClassNames
 from priorshift.cli.methods import Method
-from priorshift.cli.rows import ClassNames, joined, naming_rows
+from priorshift.cli.rows import joined, naming_rows
 from priorshift.inputs.errors import listing
 from priorshift.inputs.scores import Scores
 from priorshift.io.tables import files as tables
@@ -135,7 +136,10 @@ def _classes_of_columns(columns: tuple[str, ...], names: ClassNames) -> list[Any
                 return [expected[name] for name in folded]
         cure = "Pass --classes with the class of each column, in the same order."
     else:
+        spare = [c for c in columns if not any(fold(str(label)) in fold(c) for label in labels)]
         cure = "There must be one column for each class, and labelled items of each."
+        if len(spare) == len(columns) - len(labels):
+            cure = f"No item is labelled with the class of {listing(spare)}. Label some."
     raise ValueError(
         f"Cannot match the score columns ({listing(columns)}) with the classes in the audit "
         f"({listing(labels)}). {cure}"

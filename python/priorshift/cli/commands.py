@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from priorshift.cli import audits, comparison, describing, messages, methods, options, outputs
+from priorshift.cli import (
+    audits,
+    comparison,
+    describing,
+    messages,
+    methods,
+    options,
+    outputs,
+    targets,
+)
 from priorshift.cli import demo as demonstration
 from priorshift.cli.scoring import Layout, load_model, merge_summaries, summarize_files
 from priorshift.io.model_file import load, release, save
@@ -64,9 +73,7 @@ def fit(
             "--set", metavar="NAME=VALUE", help="A setting of the method: --set bandwidth=0.05."
         ),
     ] = None,
-    one_vs_all: Annotated[
-        bool, Option("--one-vs-all", help="Apply a two-class method to each class in turn.")
-    ] = False,
+    one_vs_all: options.OneVsAll = False,
     positive: options.Positive = None,
     classes: options.Classes = None,
     kind: options.ScoreKind = options.Kind.proba,
@@ -79,12 +86,14 @@ def fit(
     """Learn a scorer's errors from a labelled audit, and save the model."""
     chosen = methods.Method.parse(method, settings or [], one_vs_all)
     files = expand(audit, messages.warn)
-    outputs.check_target(output, files)
+    targets.check_psq(output, files)
     declared = audits.Declared.parse(label, score, kind, positive, classes, prior)
     labelled = audits.read(
         files, declared, options.request(delimiter, decimal, encoding, no_quotes)
     )
-    save(labelled.fit(chosen), output)
+    save(quantifier := labelled.fit(chosen), output)
+    if (doubt := quantifier._fitted.doubt) is not None:
+        messages.warn(f"No estimate from this model will be ok: {doubt.reason}")
     messages.note(f"Fitted {chosen.name} on {labelled.describe()}, and wrote {output}.")
 
 
@@ -109,7 +118,7 @@ def estimate(
     ] = "cpu",
     weight: options.Weight = None,
     columns: options.Columns = None,
-    trust: options.Trust = None,
+    trusted: options.Trusted = None,
     delimiter: options.Delimiter = None,
     decimal: options.DecimalMark = None,
     encoding: options.Encoding = None,
@@ -119,9 +128,9 @@ def estimate(
     if not 0 < level < 1:
         raise BadParameter("give a number between 0 and 1, such as 0.95.", param_hint="--level")
     files = expand(data, messages.warn)
-    outputs.check_table_target(output, [model, *files])
-    outputs.check_plot_target(plot, [model, *files])
-    quantifier = load_model(model, trust or [], device)
+    targets.check_table(output, [model, *files])
+    targets.check_plot(plot, [model, *files])
+    quantifier = load_model(model, trusted or [], device)
     layout = Layout(options.names(columns), options.names(by), weight)
     request = options.request(delimiter, decimal, encoding, no_quotes)
     estimates = quantifier.estimate(
@@ -140,7 +149,7 @@ def summarize(
     by: options.By = None,
     weight: options.Weight = None,
     columns: options.Columns = None,
-    trust: options.Trust = None,
+    trusted: options.Trusted = None,
     delimiter: options.Delimiter = None,
     decimal: options.DecimalMark = None,
     encoding: options.Encoding = None,
@@ -148,10 +157,10 @@ def summarize(
 ) -> None:
     """Reduce data to a summary, which merge and estimate take in its place."""
     files = expand(data, messages.warn)
-    outputs.check_target(output, [model, *files])
+    targets.check_psq(output, [model, *files])
     layout = Layout(options.names(columns), options.names(by), weight)
     request = options.request(delimiter, decimal, encoding, no_quotes)
-    summary = summarize_files(load_model(model, trust or []), files, layout, request)
+    summary = summarize_files(load_model(model, trusted or []), files, layout, request)
     save(summary, output)
     messages.note(f"Summarised {describing.extent(summary)}, and wrote {output}.")
 
@@ -160,14 +169,14 @@ def summarize(
 def merge(
     summaries: Annotated[
         list[Path],
-        Argument(metavar="SUMMARY...", help="Files from summarize or merge, or folders of them."),
+        Argument(metavar="SUMMARY", help="Files from summarize or merge, or folders of them."),
     ],
     output: options.SavedTo,
 ) -> None:
     """Add summaries up, as if their data had been read together."""
     files = expand(summaries, messages.warn)
     # Naming the running total as an input is meant. Finding it in a folder would count twice.
-    outputs.check_target(output, [file for file in files if file not in summaries])
+    targets.check_psq(output, [file for file in files if file not in summaries])
     total = merge_summaries(files)
     save(total, output)
     messages.note(f"Merged {describing.extent(total)}, and wrote {output}.")
@@ -184,10 +193,13 @@ def evaluate(
         list[str] | None,
         Option(metavar="NAMES", help="The methods to compare. By default, the usual ones."),
     ] = None,
+    one_vs_all: options.OneVsAll = False,
     bag_size: Annotated[
         int, Option(min=1, max=100_000, metavar="N", help="The items in each simulated group.")
     ] = 500,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the splits and the draws.")] = 0,
+    random_state: Annotated[
+        int, Option(min=0, metavar="N", help="Seeds the splits and the draws.")
+    ] = 0,
     output: options.TableTo = None,
     positive: options.Positive = None,
     classes: options.Classes = None,
@@ -199,14 +211,16 @@ def evaluate(
     no_quotes: options.NoQuotes = False,
 ) -> None:
     """Find which method suits an audit, on simulated shifts of its class mix."""
-    chosen = [methods.Method.parse(name) for name in options.names(method)]
+    if one_vs_all and not method:
+        raise BadParameter("name its methods with --method.", param_hint="--one-vs-all")
+    chosen = [methods.Method.parse(name, (), one_vs_all) for name in options.names(method)]
     files = expand(audit, messages.warn)
-    outputs.check_table_target(output, files)
+    targets.check_table(output, files)
     declared = audits.Declared.parse(label, score, kind, positive, classes, prior)
     labelled = audits.read(
         files, declared, options.request(delimiter, decimal, encoding, no_quotes)
     )
-    ranking = comparison.rank(labelled, chosen, bag_size, seed)
+    ranking = comparison.rank(labelled, chosen, bag_size, random_state)
     outputs.deliver_table(ranking, output)
     messages.note(comparison.advice(ranking, labelled))
 
@@ -214,7 +228,7 @@ def evaluate(
 @app.command()
 def inspect(
     file: Annotated[Path, Argument(metavar="FILE", help="A model or a summary.")],
-    trust: options.Trust = None,
+    trusted: options.Trusted = None,
 ) -> None:
     """Describe what a .psq file holds, and check that it is intact."""
-    outputs.show_facts(describing.facts(load(file, trusted=trust or [])))
+    outputs.show_facts(describing.facts(load(file, trusted=trusted or [])))

@@ -13,7 +13,7 @@ _AS_FLAGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"Scores\((positive|prior|classes)=\.\.\.\)|Scores\.(positive|prior|classes)": r"--\1\2",
     r"OneVsAll\(\w+\(\.\.\.\)\)": "--one-vs-all",
     r"trusted=(\[[\w.', ]*\])": lambda match: " ".join(
-        f"--trust {name}" for name in ast.literal_eval(match[1])
+        f"--trusted {name}" for name in ast.literal_eval(match[1])
     ),
     r"\bsample_weight\b": "the weight",
 }

@@ -34,14 +34,21 @@ def _describing(**settings: Any) -> Any:
     return Option(rich_help_panel="The audit", show_default=False, **settings)
 
 
+def _not_empty(name: str | None) -> str | None:
+    """An unset shell variable must not pass for a flag that was left out."""
+    if name == "":
+        raise BadParameter("the name is empty.")
+    return name
+
+
 _TABLES = (
     "CSV, TSV, JSON Lines or Parquet files, compressed or not; folders; or - for standard input."
 )
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A .psq file from fit, or from Python.")]
-Audits = Annotated[list[Path], Argument(metavar="AUDIT...", help=f"The labelled items: {_TABLES}")]
+Audits = Annotated[list[Path], Argument(metavar="AUDIT", help=f"The labelled items: {_TABLES}")]
 Inputs = Annotated[
-    list[Path], Argument(metavar="DATA...", help=f"{_TABLES} Summaries (.psq) may be among them.")
+    list[Path], Argument(metavar="DATA", help=f"{_TABLES} Summaries (.psq) may be among them.")
 ]
 SavedTo = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .psq file to write.")]
 TableTo = Annotated[
@@ -84,6 +91,10 @@ Prior = Annotated[
     ),
 ]
 
+OneVsAll = Annotated[
+    bool, Option("--one-vs-all", help="Apply a two-class method to each class in turn.")
+]
+
 By = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="Group by these columns: --by day,site.")
 ]
@@ -96,9 +107,13 @@ Columns = Annotated[
 ]
 Weight = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="A column that says how many items each row counts as."),
+    Option(
+        metavar="COLUMN",
+        callback=_not_empty,
+        help="A column that says how many items each row counts as.",
+    ),
 ]
-Trust = Annotated[
+Trusted = Annotated[
     list[str] | None,
     Option(metavar="TYPE", help="A further type that the model's embedded classifier may hold."),
 ]
@@ -128,7 +143,9 @@ def names(values: list[str] | None) -> tuple[str, ...]:
 def assignments(flag: str, texts: tuple[str, ...]) -> dict[str, str]:
     if unpaired := [text for text in texts if "=" not in text]:
         raise BadParameter(f"expected NAME=VALUE; got {unpaired[0]!r}.", param_hint=flag)
-    return dict(text.rsplit("=", 1) for text in texts)
+    if len(assigned := dict(text.rsplit("=", 1) for text in texts)) < len(texts):
+        raise BadParameter("a name is given twice.", param_hint=flag)
+    return assigned
 
 
 def request(

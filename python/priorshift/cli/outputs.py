@@ -1,9 +1,8 @@
 """Where results go: files, a pipe, or a table on the terminal."""
 
-import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-from typer import BadParameter
 
 from priorshift._atomic import replacing
-from priorshift._optional import require
 from priorshift.cli import messages
 from priorshift.estimation.estimates import Estimates
 from priorshift.io.tables.paths import STDIN
 from priorshift.io.tables.results import WRITERS, write_delimited
 
-_PICTURES = (".png", ".svg", ".pdf")
 _MOST_SHOWN_ROWS = 200
 _MEANINGS = {
     "poor_fit": "more than the class mix has shifted, so neither share nor interval holds",
@@ -33,35 +29,6 @@ _MEANINGS = {
     "not_converged": "the solver stopped short of the optimum",
     "fallback": "a simpler method stood in",
 }
-
-
-def check_target(path: Path, inputs: Sequence[Path]) -> None:
-    """Finds out, before a long read, that the result could not or should not go there."""
-    if path == STDIN or path.is_dir():
-        raise BadParameter(f"give the name of a file to write; got {path}.")
-    if not path.parent.is_dir():
-        raise BadParameter(f"cannot write {path}, since there is no folder {path.parent}.")
-    if os.path.realpath(path) in map(os.path.realpath, inputs):
-        raise BadParameter(f"{path} is also an input. Write the result somewhere else.")
-
-
-def check_table_target(path: Path | None, inputs: Sequence[Path]) -> None:
-    if path is not None and path != STDIN:
-        _check_extension(path, [*WRITERS, ""], "--output")
-        check_target(path, inputs)
-
-
-def check_plot_target(path: Path | None, inputs: Sequence[Path]) -> None:
-    if path is not None:
-        _check_extension(path, _PICTURES, "--plot")
-        check_target(path, inputs)
-        require("matplotlib", "plot").use("agg")
-
-
-def _check_extension(path: Path, known: Sequence[str], flag: str) -> None:
-    if path.suffix.lower() not in known:
-        endings = ", ".join(filter(None, known))
-        raise BadParameter(f"the name must end in one of {endings}.", param_hint=flag)
 
 
 def deliver_estimates(estimates: Estimates, output: Path | None, plot: Path | None) -> None:

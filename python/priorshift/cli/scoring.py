@@ -1,20 +1,18 @@
 """Streams files through a model, into one summary."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from priorshift.backend import devices
-from priorshift.cli.rows import ClassNames, naming_rows
+from priorshift.cli.model_input import input_of
+from priorshift.cli.rows import naming_rows
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.errors import listing
-from priorshift.inputs.sources import FeatureSource, ScoreSource
 from priorshift.io.model_file import load
 from priorshift.io.psq.archive import is_archive
 from priorshift.io.tables import files as tables
@@ -31,14 +29,6 @@ class Layout(NamedTuple):
     columns: tuple[str, ...]
     by: tuple[str, ...]
     weight: str | None
-
-
-class _Input(NamedTuple):
-    """The columns that a model reads, and how a chunk of them becomes its X."""
-
-    columns: tuple[str, ...]
-    is_text: bool
-    convert: Callable[[Chunk], Any]
 
 
 def load_model(path: Path, trusted: Sequence[str], device: str = "cpu") -> Quantifier:
@@ -74,6 +64,9 @@ def summarize_files(
     """The files may be tables, summaries, or both."""
     summaries = [path for path in files if is_archive(starts_with(path, 64))]
     others = [path for path in files if path not in summaries]
+    if not others and (layout.weight or layout.columns):
+        flag = "--weight" if layout.weight else "--columns"
+        raise ValueError(f"{flag} applies to tables, not summaries. Give it to summarize instead.")
     total = _summarize_tables(quantifier, others, layout, request) if others else None
     if total is None and not summaries:
         raise TableError(f"There are no rows in {listing(map(str, files))}.")
@@ -93,7 +86,7 @@ def group_columns(summary: Summary) -> tuple[str, ...]:
 def _summarize_tables(
     quantifier: Quantifier, files: Sequence[Path], layout: Layout, request: Request
 ) -> Summary | None:
-    model_input = _input_of(quantifier, layout.columns)
+    model_input = input_of(quantifier, layout.columns)
     columns, weights = model_input.columns, (layout.weight,) if layout.weight else ()
     name, uses = Counter((*columns, *weights, *layout.by)).most_common(1)[0]
     if uses > 1:
@@ -105,9 +98,8 @@ def _summarize_tables(
     for chunk in tables.read(files, request):
         groups = _groups(chunk, layout.by) if layout.by else None
         if total is None and groups is not None and len(groups) > MOST_GROUPS:
-            _check_groups(
-                len(groups.group_by(list(layout.by)).aggregate([]))
-            )  # Before memory is spent.
+            distinct = groups.group_by(list(layout.by)).aggregate([])
+            _check_groups(len(distinct))  # Before their summary takes the memory.
         counts = chunk.table[layout.weight].to_numpy() if layout.weight else None
         with naming_rows(chunk, columns, layout.weight):
             summary = quantifier.summarize(model_input.convert(chunk), groups, sample_weight=counts)
@@ -128,36 +120,3 @@ def _check_groups(count: int) -> None:
             f"There are more than {MOST_GROUPS:,} groups, which is the limit. Does --by name an "
             "identifier, or a time in seconds?"
         )
-
-
-def _input_of(quantifier: Quantifier, given: tuple[str, ...]) -> _Input:
-    source = quantifier._fitted.source
-    count, names = source.columns.count, tuple(getattr(quantifier, "feature_names_in_", ()))
-    is_scores = isinstance(source, ScoreSource) and source.classifier is None
-    columns = given if given and set(given) != set(names) else names
-    if not columns and is_scores and count == len(quantifier.classes_):
-        columns = tuple(map(str, quantifier.classes_.tolist()))
-    if len(columns) != (count or 1):
-        known = f"({listing(names)})" if names else "with no name"
-        raise ValueError(
-            f"The model was fitted on {count or 1} column(s) {known}. Pass --columns with as many "
-            "of the data's, in the same order."
-        )
-
-    if is_scores and isinstance(source, ScoreSource) and source.format.kind == "label":
-        classes = ClassNames(quantifier.classes_)
-        return _Input(columns, True, lambda chunk: classes.read(chunk, columns[0]))
-    if count is None and not (is_scores or isinstance(source, FeatureSource)):
-        return _Input(columns, True, lambda c: c.table[columns[0]].fill_null("").to_pylist())
-    if len(columns) == 1 and is_scores:
-        return _Input(columns, False, lambda chunk: chunk.table[columns[0]].to_numpy())
-    if not (names or is_scores):
-        return _Input(columns, False, lambda c: np.column_stack(c.table.select(columns).columns))
-    # Some of scikit-learn's transformers take no Arrow table.
-    as_pandas = not (is_scores or isinstance(source, FeatureSource)) and find_spec("pandas")
-
-    def as_named(chunk: Chunk) -> Any:
-        table = chunk.table.select(columns).rename_columns(names or columns)
-        return table.to_pandas() if as_pandas else table
-
-    return _Input(columns, False, as_named)

@@ -73,11 +73,7 @@ class _Decoder:
                 matrix.check_format(full_check=True)
                 return matrix
             case "neighbors":
-                index = NearestNeighbors(**self._fields(node["fields"]))
-                index.fit(self.value(node["points"]))
-                if node["names"] is not None:
-                    index.feature_names_in_ = self.value(node["names"])
-                return index
+                return NearestNeighbors(n_neighbors=node["count"]).fit(self.value(node["points"]))
             case "skops":
                 return embedded.loads(self._blob(node["blob"]), self._trusted)
         if kind in COLLECTIONS:

@@ -99,10 +99,9 @@ class Encoder:
             return {"kind": "csr", "shape": list(map(int, value.shape)), "items": parts}
         if cls is NearestNeighbors and hasattr(value, "_fit_X"):
             # Its search tree is rebuilt on loading, since one from a file could not be trusted.
-            fields = self._fields(value.get_params())
-            names = self.value(getattr(value, "feature_names_in_", None))
-            points = self.value(value._fit_X)
-            return {"kind": "neighbors", "fields": fields, "points": points, "names": names}
+            # Nor are its other settings kept, which a later scikit-learn might not take.
+            count, points = int(value.n_neighbors), self.value(value._fit_X)
+            return {"kind": "neighbors", "count": count, "points": points}
         if any(map(classes.is_saveable, cls.__mro__)):
             raise self._unsaveable(f"{cls.__name__} is your own subclass")
         if not embedded.is_embeddable(value):

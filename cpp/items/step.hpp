@@ -40,6 +40,11 @@ StepPtr make_normalized_sigmoid();
 StepPtr make_argmax();
 StepPtr make_winner(Vector scale);
 
+// blend_steps.cpp
+StepPtr make_projection(Matrix matrix);
+StepPtr make_radial_basis(const Matrix& centers, const Matrix& coefficients);
+StepPtr make_weighted_sum(int n_cols, std::vector<Steps> branches, Vector weights);
+
 // Class j's points are rows starts[j] to starts[j + 1] of `points`.
 
 // density_steps.cpp

@@ -38,6 +38,13 @@ STEPS = {
         parts.NormalizedSigmoid(),
     ),
     "argmax": lambda rng, n: (parts.Argmax(),),
+    "projection": lambda rng, n: (parts.Projection(rng.normal(size=(n, n))),),
+    "empty_sum": lambda rng, n: (parts.WeightedSum(n, (), np.zeros(0)),),
+    "weighted_sum": lambda rng, n: (
+        parts.WeightedSum(
+            n, (STEPS["projection"](rng, n), (), STEPS["softmax"](rng, n)), rng.normal(size=3)
+        ),
+    ),
     "manhattan": lambda rng, n: (parts.ManhattanDistances(*cloud(rng, n)),),
     "euclidean": lambda rng, n: (parts.EuclideanDistances(*cloud(rng, n)),),
 }
@@ -90,6 +97,26 @@ def test_log_densities_match_the_reference_wherever_they_count(isa, float64, ban
             found, expected = cpu.transform(steps, x), items.transform(steps, x)
             top = expected.max(axis=1, keepdims=True)
             assert_allclose(np.exp(found - top), np.exp(expected - top), 0, tolerance)
+
+
+@pytest.mark.parametrize("n_centers", [1, 5, 32, 67])
+def test_radial_basis_matches_the_reference_even_far_from_the_origin(isa, n_centers):
+    rng = np.random.default_rng(4)
+    for width in WIDTHS:
+        centers = 30 + rng.normal(size=(n_centers, width)) / np.sqrt(width)
+        steps = (parts.RadialBasis(centers, rng.normal(size=centers.shape)),)
+        for n_rows in ROW_COUNTS:
+            x = 30 + rng.normal(size=(n_rows, width)) / np.sqrt(width)
+            x[n_rows // 2 :: 50] *= 100
+            assert_allclose(cpu.transform(steps, x), items.transform(steps, x), 0, 5e-5)
+
+
+def test_a_weighted_sum_reports_what_a_branch_refuses():
+    x = np.array([[0.5, 0.5], [0.5, 0.9]])
+    with pytest.raises(InvalidRowError, match="1"):
+        cpu.transform((parts.WeightedSum(2, ((), (parts.Probabilities(0.01),)), np.ones(2)),), x)
+    with pytest.raises(ValueError, match="keep the width"):
+        cpu.transform((parts.WeightedSum(1, ((parts.OneHot(2),),), np.ones(1)),), x[:, :1])
 
 
 def test_line_table_matches_the_reference(isa):

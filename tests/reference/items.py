@@ -37,6 +37,13 @@ def _apply(step, x):
             return special.softmax(special.log_expit(x), axis=1)
         case parts.Argmax():
             return np.eye(x.shape[1])[x.argmax(axis=1)]
+        case parts.Projection(matrix):
+            return x @ matrix
+        case parts.RadialBasis(centers, coefficients):
+            return np.exp(-cdist(x, centers, "sqeuclidean") / 2) @ coefficients
+        case parts.WeightedSum(_, branches, weights):
+            terms = zip(weights, branches, strict=True)
+            return sum((weight * transform(steps, x) for weight, steps in terms), np.zeros_like(x))
         case parts.LogDensities(points, starts, bandwidth):
             exponents = -cdist(x, points, "sqeuclidean") / (2 * bandwidth**2)
             return np.column_stack(

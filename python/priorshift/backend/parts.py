@@ -102,6 +102,33 @@ class Argmax(Step):
 
 
 @record
+class Projection(Step):
+    """``x @ matrix``, for a square matrix."""
+
+    matrix: Floats
+
+
+@record
+class RadialBasis(Step):
+    """The sum over ``i`` of ``exp(-|x - centers[i]|^2 / 2) * coefficients[i]``, in float32.
+
+    Both matrices have one shape.
+    """
+
+    centers: Floats
+    coefficients: Floats
+
+
+@record
+class WeightedSum(Step):
+    """The weighted sum of what each branch makes of ``x``. Every step keeps ``n_cols`` columns."""
+
+    n_cols: int
+    branches: tuple[Steps, ...]
+    weights: Floats
+
+
+@record
 class LogDensities(Step):
     """For each class, the log of the mean of ``exp(-|x - point|^2 / (2 bandwidth^2))``.
 

@@ -114,7 +114,7 @@ def many_groups(pool: Pool, method: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", nargs="+", default=list(SCORERS), choices=list(SCORERS))
-    parser.add_argument("--methods", nargs="+", default=["PACC", "EMQ", "KDEyML"])
+    parser.add_argument("--methods", nargs="+", default=["AutoQuantifier", "PACC", "EMQ", "KDEyML"])
     parser.add_argument("--trials", type=int, default=2000, help="divided by the number of classes")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ps.QuantificationWarning)

@@ -16,6 +16,7 @@ from priorshift.evaluation.search import GridSearch
 from priorshift.inputs.errors import QuantificationWarning
 from priorshift.inputs.scores import Scores
 from priorshift.io.model_file import load, save
+from priorshift.methods.auto import AutoQuantifier
 from priorshift.methods.base import Quantifier
 from priorshift.methods.counting import ACC, CC, PACC, PCC, RLLS
 from priorshift.methods.emq import EMQ
@@ -56,6 +57,7 @@ __all__ = [
     "T50",
     "TX",
     "UPP",
+    "AutoQuantifier",
     "BagProtocol",
     "Comparison",
     "DMy",

@@ -20,7 +20,9 @@ def pets():
 @pytest.mark.parametrize(
     ("flags", "cls", "settings"),
     [
-        ("", ps.PACC, {}),
+        ("", ps.AutoQuantifier, {}),
+        ("--set error=rae", ps.AutoQuantifier, {"error": "rae"}),
+        ("--method pacc", ps.PACC, {}),
         ("--method KDEy-ML --set bandwidth=0.2", ps.KDEyML, {"bandwidth": 0.2}),
         ("--method dys --set n_bins=4,8 --set loss=l1", ps.DyS, {"n_bins": [4, 8], "loss": "l1"}),
         ("--method emq --set calibration=none", ps.EMQ, {"calibration": None}),
@@ -84,7 +86,7 @@ def test_numbers_and_booleans_need_no_positive(run, write, labels, classes):
         verdict=labels,
         p=[0.9 if label.strip() in "1.0 TRUE" and label != "0" else 0.1 for label in labels],
     )
-    assert run(f"{FIT} --score p").status == 0
+    assert run(f"{FIT} --score p --method pacc").status == 0
     assert ps.load("m.psq").classes_.tolist() == (classes or ["FALSE", "TRUE"])
     np.testing.assert_allclose(ps.load("m.psq").predict([0.9, 0.9, 0.9, 0.1]), [0.25, 0.75])
 
@@ -155,10 +157,11 @@ def test_evaluate_ranks_corrections_above_counting(run, audit):
 def test_inspect_describes_a_model(run, model):
     lines = [" ".join(line.split()) for line in run("inspect m.psq").out.splitlines()]
     assert lines[:4] == [
-        "Model PACC",
+        "Model AutoQuantifier",
         "Classes 'fraud', 'ok'",
         "Reads probabilities of 'fraud'",
         "Columns 'p'",
     ]
+    assert "Model of the scores Weight Log-loss AE" in lines
     model.write_bytes(model.read_bytes()[:-30])
     assert "Error: m.psq is damaged" in run("inspect m.psq").err

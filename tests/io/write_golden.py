@@ -48,7 +48,7 @@ SMALL = {
     "QuaNet": TRAINING | {"lstm_size": 2},
 }
 # One for each form of summary: sums, their logarithms, a sketch, and whole rows.
-SUMMARISED = ("PACC", "KDEyCS", "KDEyML-binary", "EMQ")
+SUMMARISED = ("PACC", "KDEyCS", "KDEyML-binary", "AutoQuantifier-binary", "EMQ")
 
 
 class Kind(NamedTuple):
@@ -95,6 +95,7 @@ def kinds():
         "Ensemble": Kind(ps.Ensemble(pacc, n_members=2), "scores"),
         "MCSQ": Kind(ps.MCSQ(["precomputed"], quantifier=ps.ACC()), "scores"),
         "MCMQ": Kind(ps.MCMQ(["precomputed"], quantifiers=[ps.PACC(), ps.EMQ()]), "scores"),
+        "AutoQuantifier-binary": Kind(ps.AutoQuantifier("precomputed", error="rae"), "binary"),
         "ACC-labels": Kind(ps.ACC(ps.Scores("label"), solver="inverse"), "labels"),
         "EMQ-logits": Kind(ps.EMQ(declared), "features"),
         "PACC-margins": Kind(ps.PACC(ps.Scores("margin")), "features"),

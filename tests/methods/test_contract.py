@@ -39,6 +39,8 @@ class Method(NamedTuple):
     """False if renaming the classes changes the fit, by giving each other random first weights."""
     refuses_scarce: bool = False
     """Whether it samples or splits each class, so that too few items are an error."""
+    scale_free: bool = True
+    """False if the answer depends on how many items a bag holds, and so on the weights' scale."""
 
 
 def network(method, **settings):
@@ -62,6 +64,7 @@ PROTOCOL = ps.UPP(bag_size=30, n_bags=4, random_state=0)
 
 
 METHODS = {
+    "AutoQuantifier": Method(ps.AutoQuantifier, scale_free=False),
     "CC": Method(ps.CC, error=0.15),
     "PCC": Method(ps.PCC, error=0.15),
     "ACC": Method(ps.ACC),
@@ -271,7 +274,7 @@ def test_a_weight_counts_repeats_at_any_scale(name):
     q, _, _, bag, *_ = case_for(name)
     weights = np.arange(len(bag)) % 4
     expected = q.predict(np.repeat(bag, weights, axis=0))
-    for scale in (1, 1e-300, 1e300):
+    for scale in (1, 1e-300, 1e300) if METHODS[name].scale_free else (1,):
         assert_same(q.predict(bag, sample_weight=weights * scale), expected)
 
 

@@ -64,14 +64,12 @@ def fit(
     method: Annotated[
         str,
         Option(
-            metavar="NAME", help="Any method that works on scores: pacc, emq, kdeyml, acc, hdy, ..."
+            metavar="NAME", help="Any method that works on scores: auto, pacc, emq, kdeyml, ..."
         ),
-    ] = "pacc",
+    ] = "auto",
     settings: Annotated[
         list[str] | None,
-        Option(
-            "--set", metavar="NAME=VALUE", help="A setting of the method: --set bandwidth=0.05."
-        ),
+        Option("--set", metavar="NAME=VALUE", help="A setting of the method: --set error=rae."),
     ] = None,
     one_vs_all: options.OneVsAll = False,
     positive: options.Positive = None,
@@ -231,4 +229,5 @@ def inspect(
     trusted: options.Trusted = None,
 ) -> None:
     """Describe what a .psq file holds, and check that it is intact."""
-    outputs.show_facts(describing.facts(load(file, trusted=trusted or [])))
+    saved = load(file, trusted=trusted or [])
+    outputs.show_facts(describing.facts(saved), describing.choices(saved))

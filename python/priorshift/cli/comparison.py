@@ -47,11 +47,11 @@ def rank(audit: Labelled, methods: Sequence[Method], bag_size: int, seed: int) -
                 errors[k, split] = metrics.ae(bags.prevalences, shares)
                 doubts[k] += any(w.category is QuantificationWarning for w in caught)
                 bar.advance()
-    return _ranking([method.name.lower() for method in methods], errors, doubts)
+    return _ranking([method.flag for method in methods], errors, doubts)
 
 
 def _usual_methods(kind: str, n_classes: int) -> list[Method]:
-    names = "cc acc" if kind == "label" else "cc pcc acc pacc emq kdeyml dmy"
+    names = "cc acc auto" if kind == "label" else "cc pcc acc pacc emq kdeyml dmy auto"
     binary = " dys ms" if kind != "label" and n_classes == 2 else ""
     return [Method.parse(name) for name in (names + binary).split()]
 

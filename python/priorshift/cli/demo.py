@@ -15,9 +15,9 @@ from sklearn.model_selection import cross_val_predict, train_test_split
 from priorshift import metrics
 from priorshift._typing import Floats, Integers
 from priorshift.cli.outputs import new_table
+from priorshift.methods.auto import AutoQuantifier
 from priorshift.methods.counting import CC, PACC
 from priorshift.methods.emq import EMQ
-from priorshift.methods.kde import KDEyML
 
 _SEEN_PIXELS = 24  # The top three rows of eight.
 _SHIFTED_COUNTS = [5, 10, 5, 85, 10, 5, 5, 60, 85, 10]
@@ -34,7 +34,7 @@ def run(seed: int = 0) -> None:
         "count": CC("precomputed"),
         "PACC": PACC("precomputed"),
         "EMQ": EMQ("precomputed"),
-        "KDEyML": KDEyML("precomputed"),
+        "Auto": AutoQuantifier("precomputed"),
     }
     for quantifier in quantifiers.values():
         quantifier.fit(audit, audit_digits)
@@ -49,11 +49,11 @@ def run(seed: int = 0) -> None:
     console.print(_shares_table(quantifiers, pool[bag], pool_digits[bag]))
 
     console.print(
-        f"\n[bold]How many 8s came in each day, and how sure is that?[/]\nEMQ, on {_DAY_SIZE} "
+        f"\n[bold]How many 8s came in each day, and how sure is that?[/]\nAuto, on {_DAY_SIZE} "
         "digits a day. The bar is the interval, and | the true share.\n"
     )
     days = [_draw(pool_digits, _day_counts(eights), rng) for eights in _DAYS.values()]
-    console.print(_days_table(quantifiers["EMQ"], pool[np.concatenate(days)]))
+    console.print(_days_table(quantifiers["Auto"], pool[np.concatenate(days)]))
     console.print("\nFor your own scores: [bold]priorshift fit --help[/]")
 
 
@@ -101,7 +101,7 @@ def _days_table(quantifier: Any, scores: Floats) -> Table:
     day = np.repeat(np.arange(len(_DAYS)), _DAY_SIZE)
     result = quantifier.estimate(scores, groups=day)
     counted = (scores.argmax(axis=1) == _WATCHED).reshape(len(_DAYS), -1).mean(axis=1)
-    numbers = [(name, True) for name in ("true", "count", "EMQ", "95% interval")]
+    numbers = [(name, True) for name in ("true", "count", "Auto", "95% interval")]
     table = new_table([("day", False), *numbers, ("status", False), ("", False)])
     for k, (name, eights) in enumerate(_DAYS.items()):
         true, low, high = eights / _DAY_SIZE, result.low[k, _WATCHED], result.high[k, _WATCHED]

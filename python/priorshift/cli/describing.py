@@ -7,6 +7,7 @@ from priorshift.cli.scoring import group_columns
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.errors import listing, show
 from priorshift.inputs.sources import ScoreSource
+from priorshift.methods.auto import AutoQuantifier
 from priorshift.methods.base import Quantifier
 
 _KINDS = {
@@ -19,6 +20,11 @@ _KINDS = {
 
 def facts(saved: Quantifier | Summary) -> dict[str, str]:
     return _of_summary(saved) if isinstance(saved, Summary) else _of_model(saved)
+
+
+def choices(saved: Quantifier | Summary) -> list[str]:
+    """The lines in which a model explains what it chose, after a blank one."""
+    return ["", *saved.report_.splitlines()] if isinstance(saved, AutoQuantifier) else []
 
 
 def extent(summary: Summary) -> str:

@@ -25,7 +25,7 @@ class Method(NamedTuple):
     @staticmethod
     def parse(name: str, settings: Sequence[str] = (), one_vs_all: bool = False) -> "Method":
         known = _score_methods()
-        if (cls := known.get(name.lower().replace("-", ""))) is None:
+        if (cls := known.get(_short(name))) is None:
             raise BadParameter(
                 f"{name!r} is not one of {', '.join(sorted(known))}.", param_hint="--method"
             )
@@ -42,14 +42,23 @@ class Method(NamedTuple):
     def name(self) -> str:
         return self.cls.__name__
 
+    @property
+    def flag(self) -> str:
+        """What ``--method`` calls it."""
+        return _short(self.name)
+
     def build(self, scores: Scores) -> Quantifier:
         quantifier = self.cls(scores, **self.settings)
         return OneVsAll(quantifier) if self.one_vs_all else quantifier
 
 
+def _short(name: str) -> str:
+    return name.lower().replace("-", "").removesuffix("quantifier")
+
+
 def _score_methods() -> dict[str, type]:
     return {
-        cls.__name__.lower(): cls
+        _short(cls.__name__): cls
         for cls in classes.every_class()
         if issubclass(cls, ScoreQuantifier)
         and not (inspect.isabstract(cls) or cls.__name__.startswith("_"))

@@ -115,8 +115,9 @@ def _figure(value: Any) -> Text:
     return Text("-" if value is None else messages.printable(value))
 
 
-def show_facts(facts: dict[str, str]) -> None:
-    width = max(map(len, facts)) + 2
+def show_facts(facts: dict[str, str], notes: list[str]) -> None:
+    console, width = Console(soft_wrap=True), max(map(len, facts)) + 2
     for name, fact in facts.items():
-        line = Text.assemble((name.ljust(width), "bold"), messages.printable(fact))
-        Console(soft_wrap=True).print(line)
+        console.print(Text.assemble((name.ljust(width), "bold"), messages.printable(fact)))
+    for note in notes:
+        console.print(Text(messages.printable(note)))

@@ -35,6 +35,10 @@ class PooledModel(PythonModel):
     @abstractmethod
     def solve_pooled(self, features: Floats) -> Solution: ...
 
+    def solve_summarized(self, features: Floats, sizes: Floats) -> Solution:
+        """As `solve_pooled`, for a model that also wants to know how many items each bag holds."""
+        return self.solve_pooled(features)
+
     @property
     def pools_in_logs(self) -> bool:
         """Whether `pool` gives the logarithms of the means."""

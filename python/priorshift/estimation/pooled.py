@@ -1,9 +1,10 @@
-"""The compiled estimators that a few means of each bag are enough for, as `PooledModel`."""
+"""The estimators that a few means of each bag are enough for, as `PooledModel`."""
 
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import sketch
+from priorshift.estimation.auto.posterior import PosteriorShares
 from priorshift.estimation.models import Model, PooledModel
 
 _STAND_IN_LIKELIHOOD = parts.Likelihood((), 2, None)
@@ -18,6 +19,8 @@ def as_pooled(model: Model) -> PooledModel | None:
             return _PooledMatching(model)
         case parts.Likelihood(n_classes=2):
             return _SketchedLikelihood(model)
+        case PosteriorShares(n_classes=2):
+            return _SketchedPosterior(model)
     return None
 
 
@@ -41,7 +44,7 @@ class _PooledMatching(PooledModel):
 
 
 class _SketchedLikelihood(PooledModel):
-    def __init__(self, model: parts.Likelihood) -> None:
+    def __init__(self, model: parts.Likelihood | PosteriorShares) -> None:
         self._steps = model.steps
 
     def pools_as(self, steps: parts.Steps, sketched: bool) -> bool:
@@ -52,3 +55,12 @@ class _SketchedLikelihood(PooledModel):
 
     def solve_pooled(self, features: Floats) -> Solution:
         return cpu.estimate(_STAND_IN_LIKELIHOOD, sketch.stand_ins(features))
+
+
+class _SketchedPosterior(_SketchedLikelihood):
+    def __init__(self, model: PosteriorShares) -> None:
+        super().__init__(model)
+        self._on_stand_ins = PosteriorShares((), 2, model.error, model.audit_size)
+
+    def solve_summarized(self, features: Floats, sizes: Floats) -> Solution:
+        return self._on_stand_ins.solve(sketch.stand_ins(features)._replace(sizes=sizes))

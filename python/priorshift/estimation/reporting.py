@@ -94,7 +94,9 @@ class Reporter:
             return self._report(keys, sizes, models.solve(self._model, bags), bags, cells, level)
         if (features := scores if features is None else features) is None:
             raise ValueError("It has no sums.")
-        return self._report(keys, sizes, self._pooled.solve_pooled(features), scores, cells, level)
+        return self._report(
+            keys, sizes, self._pooled.solve_summarized(features, sizes), scores, cells, level
+        )
 
     def _pool_cells(self, bags: Bags) -> Floats | None:
         return None if self._uncertainty is None else self._uncertainty.pool_cells(bags)

@@ -1,0 +1,1 @@
+"""The parts of `AutoQuantifier`: candidates for the likelihoods, their blend, and the answer."""

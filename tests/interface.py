@@ -110,7 +110,9 @@ def _signature(name, function):
 
 
 def _command(name, command):
-    arguments = [p.metavar for p in command.params if p.param_type_name == "argument"]
+    arguments = [
+        p.metavar + "..." * (p.nargs < 0) for p in command.params if p.param_type_name == "argument"
+    ]
     lines = [
         "    "
         + ", ".join(p.opts)

@@ -55,7 +55,10 @@ def test_ridge_predictions_are_those_of_leaving_each_item_out():
     assert_allclose(held_out, left_out[best], atol=1e-10)
 
 
-def test_no_candidate_sees_the_label_of_an_item_that_it_is_tested_on():
+@pytest.mark.parametrize("most", [200, 10_000])
+def test_no_candidate_sees_the_label_of_an_item_that_it_is_tested_on(monkeypatch, most):
+    for limit in ("_MOST_CENTERS", "_MOST_REGRESSED"):
+        monkeypatch.setattr(candidates, limit, most)
     y, rng = labels_for([40] * 8), np.random.default_rng(0)
     noise = Audit(Labels(np.arange(8), y), rng.dirichlet(np.ones(8), len(y)), (), None)
     sample = Sample.draw(noise, 0)

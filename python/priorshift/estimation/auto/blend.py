@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation.auto.candidates import Candidate
-from priorshift.estimation.auto.sample import Sample
+from priorshift.estimation.auto.sample import Sample, even_weights
 from priorshift.inputs.sources import Audit
 
 Priors: TypeAlias = Sequence[tuple[float, float]]
@@ -24,6 +24,7 @@ KNOWN_MIX: Priors = ((3, 0.3), (3, 10), (30, 200))
 UNKNOWN_MIX: Priors = ((3, 1e-3), (30, 1e-3))
 VAGUE: Priors = ((1e-3, 1e-3),)
 
+_NEGLIGIBLE = 0.01  # in log-likelihood
 _MOST_STEPS = 50
 _TABLE_CELLS = 512
 
@@ -49,6 +50,8 @@ class Blend(NamedTuple):
             points.append(point)
             evidence.append(log_evidence)
         point = special.softmax(evidence) @ points[1:]
+        for k, candidate in enumerate(candidates):  # Each one kept costs time for every item.
+            point[k] *= point[k] * candidate.held_out.std() > _NEGLIGIBLE
         logs = loss.log_likelihoods(point)
         weights, offsets = np.split(point, [len(candidates)])
         return Blend(candidates, weights, offsets, np.exp(logs), loss.value(logs))
@@ -71,7 +74,7 @@ class _LogLoss:
 
     def __init__(self, candidates: Sequence[Candidate], sample: Sample) -> None:
         self._terms = np.array([candidate.held_out for candidate in candidates])
-        self._weights = sample.weights
+        self._weights = even_weights(sample.audit.labels)
         self._labelled = (np.arange(len(self._weights)), sample.audit.labels.codes)
         self._lengths = [len(candidates), sample.audit.n_classes]
         self.effective_size = 1 / np.sum(self._weights**2)

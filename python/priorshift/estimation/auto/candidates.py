@@ -14,11 +14,12 @@ from scipy.spatial.distance import cdist
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation import kde
-from priorshift.estimation.auto.sample import Sample
+from priorshift.estimation.auto.sample import Sample, even_weights
 from priorshift.inputs.sources import Audit
 
 # Scoring an item takes time in proportion to these.
 _MOST_DENSITY_POINTS, _MOST_CENTERS = 8192, 512
+_MOST_REGRESSED = 16_384  # The fit holds a few matrices of this many items by the centres.
 _N_FOLDS = 10
 # No class is ruled out by more than this factor because it had no labelled item near by.
 _DENSITY_FLOOR = 1e-5
@@ -103,9 +104,13 @@ def _regression(sample: Sample, spread: Floats) -> Candidate:
 
     root = linalg.cholesky(kernels(centers) + 1e-3 * np.eye(len(centers)))
     to_features = linalg.solve_triangular(root, np.eye(len(centers)))
-    targets = np.eye(n)[sample.audit.labels.codes] - 1 / n
-    slopes, held_out = _best_ridge(kernels(points) @ to_features, targets, sample.weights)
+    used = sample.first(_MOST_REGRESSED)
+    labels = sample.audit.labels.take(np.flatnonzero(used))
+    features, targets = kernels(points[used]) @ to_features, np.eye(n)[labels.codes] - 1 / n
+    slopes, left_out = _best_ridge(features, targets, even_weights(labels))
     steps = (*space, parts.RadialBasis(centers, to_features @ slopes))
+    held_out = cpu.transform(steps, sample.audit.values)
+    held_out[used] = left_out
     return Candidate("kernel regression", steps, held_out, usual_weight=0)
 
 

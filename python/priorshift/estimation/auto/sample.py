@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from priorshift._typing import Floats, Integers
 from priorshift.backend.parts import record
+from priorshift.inputs.labels import Labels
 from priorshift.inputs.sources import Audit
 
 # These bound the time and memory of a fit. Beyond them, more items gain little.
@@ -37,16 +38,15 @@ class Sample:
             np.concatenate([np.arange(count) for count in counts]),
         )
 
-    @property
-    def weights(self) -> Floats:
-        """They sum to one, and every class has an equal part."""
-        labels = self.audit.labels
-        return 1 / (self.audit.n_classes * labels.counts[labels.codes])
-
     def first(self, size: int) -> NDArray[np.bool_]:
         """Marks at most this many items, or else one of each class."""
         labels = self.audit.labels
         return self.ranks < _even_counts(labels.counts, size)[labels.codes]
+
+
+def even_weights(labels: Labels) -> Floats:
+    """One for each item. They sum to one, and every class has an equal part."""
+    return 1 / (len(labels.classes) * labels.counts[labels.codes])
 
 
 def _even_counts(counts: Integers, total: int) -> Integers:

@@ -17,7 +17,7 @@ struct Answers {
 
 class Estimator {
  public:
-  Estimator(Steps steps, int n_classes) : n_classes(n_classes), steps_(std::move(steps)) {}
+  Estimator(Steps steps, int n_classes) : n_classes(n_classes), steps_(fused(std::move(steps))) {}
   virtual ~Estimator() = default;
 
   // Overwrites the answers.

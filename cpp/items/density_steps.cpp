@@ -1,9 +1,9 @@
 // Steps that give each item's log-density under every class.
-#include <algorithm>
 #include <utility>
 
 #include "items/point_cloud.hpp"
 #include "items/step.hpp"
+#include "kernels/line.hpp"
 
 namespace priorshift {
 namespace {
@@ -27,13 +27,11 @@ class LogDensities final : public CloudStep<T> {
   static constexpr double kReach = std::numeric_limits<T>::digits + 5;
 };
 
-// Two piecewise cubics of the second column, on equal cells from `low` to `high`. A cell's row of
-// coefficients holds pairs, from the cubic terms down, in the position within the cell.
+// Two piecewise cubics of the second column, on equal cells from `low` to `high`.
 class LineTable final : public Step {
  public:
   LineTable(double low, double high, Matrix coefficients)
-      : low_(low),
-        cells_per_unit_(coefficients.n_rows / (high - low)),
+      : cells_{low, coefficients.n_rows / (high - low), coefficients.n_rows},
         coefficients_(std::move(coefficients)) {
     require(coefficients_.n_rows > 0 && coefficients_.n_cols == 8,
             "expected 8 coefficients a cell");
@@ -43,26 +41,15 @@ class LineTable final : public Step {
     require(n_cols == 2, "expected two columns");
     return 2;
   }
-  double cost_per_row(int) const override { return 3; }
+  double cost_per_row(int) const override { return 1.5; }
 
   int apply(const Tile& tile, void*) const override {
-    double *first = tile.column(0), *second = tile.column(1);
-    const double last_cell = coefficients_.n_rows - 1, low = low_, cells_per_unit = cells_per_unit_;
-    const double* table = coefficients_[0];
-    for (int r = 0, n_rows = tile.n_rows; r < n_rows; ++r) {
-      const double position = (second[r] - low) * cells_per_unit;
-      const int cell = int(std::min(last_cell, std::max(0.0, position)));
-      const double t = position - cell, *c = table + 8 * cell;
-      const double at_first = ((c[0] * t + c[2]) * t + c[4]) * t + c[6];
-      const double at_second = ((c[1] * t + c[3]) * t + c[5]) * t + c[7];
-      first[r] = at_first;
-      second[r] = at_second;
-    }
+    kernels<LineKernels>().cubics(cells_, coefficients_[0], tile);
     return kAllValid;
   }
 
  private:
-  double low_, cells_per_unit_;
+  Cells cells_;
   Matrix coefficients_;
 };
 

@@ -1,5 +1,6 @@
 // Steps that read, check and recalibrate a classifier's scores.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "items/step.hpp"
@@ -87,6 +88,9 @@ class Affine final : public Step {
     return kAllValid;
   }
 
+  const Vector& scale() const { return scale_; }
+  const Vector& shift() const { return shift_; }
+
  private:
   Vector scale_, shift_;
 };
@@ -132,11 +136,73 @@ class Plain final : public Step {
     return kAllValid;
   }
 
+  static bool runs(const StepPtr& step, Kernel kernel) {
+    const auto* plain = dynamic_cast<const Plain*>(step.get());
+    return plain && plain->kernel_ == kernel;
+  }
+
  private:
   Kernel kernel_;
 };
 
+// softmax(a * log(x) + shift), as temperature scaling does it, with no logarithm or exponential.
+class Tempering final : public Step {
+ public:
+  static bool can_do(const Affine& affine) {
+    constexpr double kWidestShift = 100;
+    const Vector &scale = affine.scale(), &shift = affine.shift();
+    // Two columns need only one logarithm as it is.
+    if (scale.size() <= 2 || shift.size() != scale.size()) return false;
+    return scale[0] > 0 && scale[0] <= Powers::kLargest &&
+           std::all_of(scale.begin(), scale.end(), [&](double a) { return a == scale[0]; }) &&
+           std::all_of(shift.begin(), shift.end(),
+                       [](double b) { return std::abs(b) <= kWidestShift; });
+  }
+
+  explicit Tempering(const Affine& affine) {
+    const double a = affine.scale()[0];
+    for (double shift : affine.shift()) weights_.push_back(std::exp(shift));
+    constexpr int kPerOctave = 1 << Powers::kCellDigits;
+    for (int cell = 0; cell < Powers::kCells; ++cell) {
+      const double digits = 1 + (cell % kPerOctave + 0.5) / kPerOctave;
+      powers_.at_middles[cell] =
+          std::pow(std::ldexp(digits, Powers::kLowestExponent + cell / kPerOctave), a);
+    }
+    powers_.series[0] = 1;
+    for (int k = 1; k < Powers::kTerms; ++k)
+      powers_.series[k] = powers_.series[k - 1] * (a - k + 1) / k;
+  }
+
+  int width_after(int n_cols) const override {
+    require(length(weights_) == n_cols, "expected one scale and one shift for each column");
+    return n_cols;
+  }
+  double cost_per_row(int n_cols) const override { return 0.8 * n_cols; }
+
+  int apply(const Tile& tile, void*) const override {
+    kernels<ScoreKernels>().normalized_powers(tile, powers_, weights_.data());
+    return kAllValid;
+  }
+
+ private:
+  Powers powers_;
+  Vector weights_;
+};
+
 }  // namespace
+
+Steps fused(Steps steps) {
+  for (std::size_t i = 1; i + 2 < steps.size(); ++i) {
+    const auto* affine = dynamic_cast<const Affine*>(steps[i + 1].get());
+    if (dynamic_cast<const Probabilities*>(steps[i - 1].get()) &&
+        Plain::runs(steps[i], &ScoreKernels::centered_log) && affine &&
+        Tempering::can_do(*affine) && Plain::runs(steps[i + 2], &ScoreKernels::softmax)) {
+      steps[i] = std::make_shared<Tempering>(*affine);
+      steps.erase(steps.begin() + i + 1, steps.begin() + i + 3);
+    }
+  }
+  return steps;
+}
 
 StepPtr make_complement(int column, double total) {
   return std::make_shared<Complement>(column, total);

@@ -39,6 +39,9 @@ StepPtr make_softmax();
 StepPtr make_normalized_sigmoid();
 StepPtr make_argmax();
 StepPtr make_winner(Vector scale);
+// The same chain, with a quicker step in place of any run that has one. It builds tables, so it
+// pays for a chain that is kept.
+Steps fused(Steps steps);
 
 // blend_steps.cpp
 StepPtr make_projection(Matrix matrix);

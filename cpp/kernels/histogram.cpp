@@ -42,8 +42,8 @@ void weigh_by_comparing(const double* edges, const double* values, Tile tile, do
   for (int k = 0; k <= kEdges; ++k) counts[k] += sum_of(reached[k] - reached[k + 1]);
 }
 
-// A true comparison is -1, so subtracting it counts. A tile's counts fit in a byte each, which
-// lets one horizontal sum serve eight edges.
+// A tile's counts fit in a byte each, so one integer holds those of eight edges, and one horizontal
+// sum serves them all.
 template <int kEdges>
 void count_by_comparing(const double* edges, const double* values, int n_rows, double* counts) {
   static_assert(kTileRows < 256);
@@ -51,15 +51,16 @@ void count_by_comparing(const double* edges, const double* values, int n_rows, d
   Counters reached[kEdges + 1] = {};
   const auto add = [&](Doubles x) PRIORSHIFT_LAMBDA {
     PRIORSHIFT_UNROLL
-    for (int k = 0; k < kEdges; ++k) reached[k] -= bit_cast<Counters>(x >= edges[k]);
+    for (int k = 0; k < kEdges; ++k) {
+      // AVX-512 adds under a mask; elsewhere a true comparison is -1, so subtracting it counts.
+      reached[k] = kIsa == Isa::avx512 ? (x >= edges[k] ? reached[k] + 1 : reached[k])
+                                       : reached[k] - bit_cast<Counters>(x >= edges[k]);
+    }
   };
   int r = 0;
   for (; r + kLanes <= n_rows; r += kLanes) add(load(values + r));
-  if (r < n_rows) {
-    Doubles last = splat(-__builtin_inf());
-    for (int lane = 0; r + lane < n_rows; ++lane) last[lane] = values[r + lane];
-    add(last);
-  }
+  if (r < n_rows)
+    add(lane_numbers() < double(n_rows - r) ? load(values + r) : splat(-__builtin_inf()));
 
   int previous = n_rows;
   PRIORSHIFT_UNROLL

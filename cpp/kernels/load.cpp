@@ -6,7 +6,8 @@ namespace priorshift {
 namespace {
 
 constexpr std::ptrdiff_t kCacheLine = 64;
-constexpr std::ptrdiff_t kPrefetchBytes = 2048;
+// Far enough ahead that memory is still busy while the steps work on the tile.
+constexpr std::ptrdiff_t kPrefetchBytes = 8192;
 
 template <class T, int... kLane>
 PRIORSHIFT_INLINE Doubles gather(const char* const* starts, std::ptrdiff_t offset,

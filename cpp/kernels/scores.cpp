@@ -48,22 +48,36 @@ void normalize_rows(Tile tile) {
   map_entries(tile, [&](Doubles x, int r) { return x * load(scale + r); });
 }
 
-template <int kCols>
-bool are_exact_probabilities(Tile tile) {
+// Takes kVectors vectors of rows at a time, whose sums need not wait for each other.
+template <int kCols, int kVectors = 4>
+PRIORSHIFT_INLINE bool are_exact_probabilities(Tile tile, int r = 0) {
   const int n_cols = kCols ? kCols : tile.n_cols;
   Doubles lowest{}, low_sum = splat(1.0), high_sum = splat(1.0);
-  for (int r = 0; r < tile.n_rows; r += kLanes) {
-    Doubles sum = load(tile.values + r), low = sum;
+  for (; r + (kVectors - 1) * kLanes < tile.n_rows; r += kVectors * kLanes) {
+    Doubles sums[kVectors], lows[kVectors];
+    PRIORSHIFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = lows[v] = load(tile.values + r + v * kLanes);
     for (int c = 1; c < n_cols; ++c) {
-      const Doubles x = load(tile.column(c) + r);
-      sum += x;
-      low = min(low, x);
+      PRIORSHIFT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Doubles x = in_register(load(tile.column(c) + r + v * kLanes));
+        sums[v] += x;
+        lows[v] = min(lows[v], x);
+      }
     }
-    lowest = min(lowest, low);
-    low_sum = min(low_sum, sum);
-    high_sum = max(high_sum, sum);
+    PRIORSHIFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      lowest = min(lowest, lows[v]);
+      low_sum = min(low_sum, sums[v]);
+      high_sum = max(high_sum, sums[v]);
+    }
   }
-  return min_of(lowest) >= 0 && max_of(max(high_sum - 1.0, 1.0 - low_sum)) <= kProbabilitySlack;
+  const bool exact =
+      min_of(lowest) >= 0 && max_of(max(high_sum - 1.0, 1.0 - low_sum)) <= kProbabilitySlack;
+  if constexpr (kVectors > 1) {
+    if (exact && r < tile.n_rows) return are_exact_probabilities<kCols, 1>(tile, r);
+  }
+  return exact;
 }
 
 int probabilities(const Tile& tile, double tolerance) {
@@ -133,6 +147,34 @@ void softmax(const Tile& tile) {
   normalize_rows(tile);
 }
 
+template <int... kLane>
+PRIORSHIFT_INLINE Doubles look_up(const double* table, const std::uint64_t* places,
+                                  std::integer_sequence<int, kLane...>) {
+  return Doubles{table[places[kLane]]...};
+}
+
+void normalized_powers(const Tile& tile, const Powers& powers, const double* weights) {
+  using Bits = Vec<std::uint64_t>;
+  constexpr int kShift = Ieee<double>::kMantissaBits - Powers::kCellDigits;
+  constexpr std::uint64_t kFirstCell = (1023 + Powers::kLowestExponent) << Powers::kCellDigits;
+  alignas(64) std::uint64_t cells[kTileRows];
+  double series[Powers::kTerms];
+  for (int c = 0; c < tile.n_cols; ++c) {
+    for (int k = 0; k < Powers::kTerms; ++k) series[k] = weights[c] * powers.series[k];
+    map_column(tile, c, [&](Doubles x, int r) {
+      x = min(floored(x), splat(1.5));
+      const Bits cell = bit_cast<Bits>(x) >> kShift;
+      const Doubles middle = bit_cast<Doubles>((2 * cell + 1) << (kShift - 1));
+      store(cells + r, cell - kFirstCell);
+      return polynomial(series, (x - middle) / middle);
+    });
+    map_column(tile, c, [&](Doubles x, int r) {
+      return x * look_up(powers.at_middles, cells + r, std::make_integer_sequence<int, kLanes>{});
+    });
+  }
+  normalize_rows(tile);
+}
+
 void normalized_sigmoid(const Tile& tile) {
   map_entries(tile, [](Doubles x, int) { return 1.0 / (1.0 + bounded_exp(-x)); });
   normalize_rows(tile);
@@ -152,7 +194,8 @@ void argmax(const Tile& tile) {
 }  // namespace
 
 const ScoreKernels& compiled(For<ScoreKernels, kIsa>) {
-  static constexpr ScoreKernels table{probabilities,      affine, centered_log, log_odds, softmax,
+  static constexpr ScoreKernels table{probabilities,      affine,  centered_log,
+                                      log_odds,           softmax, normalized_powers,
                                       normalized_sigmoid, argmax};
   return table;
 }

@@ -12,6 +12,19 @@ constexpr double kProbabilitySlack = 1e-6;
 // The least probability whose logarithm is taken.
 constexpr double kProbabilityFloor = 1e-12;
 
+// x^a for one exponent a and any probability x. The exponent and first few digits of x name a cell;
+// with c at its middle, x^a is c^a, from a table, times a short binomial series in x / c - 1.
+struct Powers {
+  static constexpr int kCellDigits = 4, kLowestExponent = -40;
+  static constexpr int kCells = (1 - kLowestExponent) << kCellDigits;
+  static constexpr int kTerms = 9;
+  static constexpr double kLargest = 8;  // Up to this a, the series is right to 1e-15.
+
+  double at_middles[kCells];
+  double series[kTerms];
+};
+static_assert(kProbabilityFloor >= 0x1p-40 && Powers::kLowestExponent == -40);
+
 struct ScoreKernels {
   // Returns the first row that has a negative entry or whose sum is further than `tolerance` from
   // one, or kAllValid. Rows whose sum is off by more than the slack are divided by it.
@@ -23,6 +36,8 @@ struct ScoreKernels {
   // log(x / (1 - x)).
   void (*log_odds)(const Tile& tile);
   void (*softmax)(const Tile& tile);
+  // weights * x^a, divided by the row's sum, with one weight for each column.
+  void (*normalized_powers)(const Tile& tile, const Powers& powers, const double* weights);
   // The sigmoid of each entry, divided by the row's sum of sigmoids.
   void (*normalized_sigmoid)(const Tile& tile);
   // One at the row's first maximum, and zero elsewhere.

@@ -1,43 +1,29 @@
 // A histogram that also keeps each bin's first three moments, from which a two-point Gaussian
 // quadrature can stand in for the bin's items.
-#include <algorithm>
-
+#include "kernels/line.hpp"
 #include "pooling/pooling.hpp"
 
 namespace priorshift {
 namespace {
 
-constexpr int kMoments = 4;
-
 class BinMoments final : public Pooling {
  public:
   BinMoments(double low, double high, int n_bins)
       : Pooling(2, kMoments * n_bins, kMoments * n_bins, 2),
-        low_(low),
-        bins_per_unit_(n_bins / (high - low)),
-        n_bins_(n_bins) {}
+        cells_{low, n_bins / (high - low), n_bins} {}
 
   void add(const Tile& tile, double* sums, void*) const override {
-    int bins[kTileRows];
-    double offsets[kTileRows];
-    const double* x = tile.column(1);
-    const double low = low_, bins_per_unit = bins_per_unit_, end = n_bins_ * (1 - 1e-15);
-    const int n_rows = tile.n_rows;
-    for (int r = 0; r < n_rows; ++r) {
-      const double position = std::min(end, std::max(0.0, (x[r] - low) * bins_per_unit));
-      bins[r] = int(position);
-      offsets[r] = position - bins[r];
-    }
-    for (int r = 0; r < n_rows; ++r) {
-      const double d = offsets[r], w = tile.weights[r];
-      const double terms[kMoments] = {w, w * d, w * (d * d), w * d * (d * d)};
-      for (int k = 0; k < kMoments; ++k) sums[kMoments * bins[r] + k] += terms[k];
-    }
+    kernels<LineKernels>().add_moments(cells_, tile, sums);
+  }
+
+  // A small bag has fewer items than sums, and dividing each would take longer than pooling it.
+  void finish(double* sums, double total_weight, double* features) const override {
+    const double share = 1 / total_weight;
+    for (int i = 0, n = n_features; i < n; ++i) features[i] = sums[i] * share;
   }
 
  private:
-  double low_, bins_per_unit_;
-  int n_bins_;
+  Cells cells_;
 };
 
 }  // namespace

@@ -47,8 +47,8 @@ PoolingPtr make_intervals(int n_cols, const std::vector<int>& columns, const Vec
 PoolingPtr make_density_at(const Matrix& points, const Vector& log_gains, double bandwidth,
                            bool float64);
 
-// For each of n_bins equal bins of the second of two columns, the means of 1, d, d^2 and d^3 over
-// all items, d being an item's position within that bin, from 0 to 1. Values are clamped.
+// For each of n_bins equal bins of the second column less the first, the means of 1, d, d^2 and d^3
+// over all items, d being an item's position within that bin, from 0 to 1. Values are clamped.
 PoolingPtr make_bin_moments(double low, double high, int n_bins);
 
 // Pools one bag after another, with one thread's working memory.

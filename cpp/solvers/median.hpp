@@ -5,9 +5,36 @@
 
 namespace priorshift {
 
+// Moves the values that satisfy the predicate to the front, and returns where they end.
+template <class Predicate>
+double* partition_without_branches(double* first, double* last, Predicate belongs) {
+  for (double* next = first; next < last; ++next) {
+    const double value = *next;
+    *next = *first;
+    *first = value;
+    first += belongs(value);
+  }
+  return first;
+}
+
+// As std::nth_element, whose time on a few hundred values goes to mispredicted comparisons.
+inline void select_nth(double* first, double* nth, double* last) {
+  for (int round = 0; round < 32 && last - first > 4; ++round) {
+    const double a = *first, b = first[(last - first) / 2], c = last[-1];
+    const double pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    double* cut = partition_without_branches(first, last, [=](double x) { return x < pivot; });
+    if (cut == first) {
+      cut = partition_without_branches(first, last, [=](double x) { return x <= pivot; });
+      if (nth < cut) return;
+    }
+    (nth < cut ? last : first) = cut;
+  }
+  std::nth_element(first, nth, last);
+}
+
 // The mean of the values of ranks `low` and `high`, which are equal or neighbours. Reorders them.
 inline double mean_of_ranks(double* values, std::size_t n, std::size_t low, std::size_t high) {
-  std::nth_element(values, values + high, values + n);
+  select_nth(values, values + high, values + n);
   return low == high ? values[high] : (*std::max_element(values, values + high) + values[high]) / 2;
 }
 
@@ -23,9 +50,9 @@ inline double median(double* values, double* scratch, std::size_t n) {
 
   for (std::size_t i = 0; i < kSample; ++i) scratch[i] = values[(2 * i + 1) * n / (2 * kSample)];
   double *first = scratch + kSample / 2 - kMargin, *last = scratch + kSample / 2 + kMargin;
-  std::nth_element(scratch, first, scratch + kSample);
+  select_nth(scratch, first, scratch + kSample);
   const double least = *first;
-  std::nth_element(first, last, scratch + kSample);
+  select_nth(first, last, scratch + kSample);
   const double most = *last;
 
   std::size_t n_below = 0, n_kept = 0;

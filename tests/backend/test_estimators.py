@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Status
@@ -136,6 +137,18 @@ def test_cdf_matching_reaches_the_least_area(isa):
         assert_optimal(
             parts.CdfMatching((), 1, points, cdfs), Bags(x, OFFSETS, None, weights), 1e-9
         )
+
+
+@pytest.mark.parametrize("scale", [1e-3, 0.77, 1, 7.5, 30, [1, 2, 1, 1, 1]])
+def test_an_estimator_tempers_probabilities_as_the_separate_steps_do(isa, scale):
+    rng = np.random.default_rng(0)
+    x = np.vstack([np.eye(5), rng.dirichlet(np.full(5, 0.05), 300)])
+    affine = parts.Affine(np.ones(5) * scale, rng.normal(size=5))
+    steps = (parts.Probabilities(0.01), parts.CenteredLog(), affine, parts.Softmax())
+    as_given = parts.Matching(steps, parts.Mean(5), parts.Linear(np.eye(5), np.zeros(5), "clip"))
+    expected = softmax(np.log(np.maximum(x, 1e-12)) * affine.scale + affine.shift, axis=1)
+    found = cpu.estimate(as_given, Bags(x, np.arange(len(x) + 1))).shares
+    assert_allclose(found, expected, rtol=1e-12, atol=1e-80)
 
 
 def test_matching_is_pooling_and_then_solving(isa):

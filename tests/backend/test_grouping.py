@@ -63,7 +63,7 @@ def test_winner_holds_the_likeliest_class_and_its_probability(isa):
 def test_bin_moments_match_the_reference(isa):
     rng = np.random.default_rng(0)
     rows, weights = rng.normal(size=(1001, 2)), rng.random(1001)
-    position = np.clip((rows[:, 1] + 2) * 2, 0, 8 - 1e-14)
+    position = np.clip((rows[:, 1] - rows[:, 0] + 2) * 2, 0, 8 - 1e-14)
     bins = position.astype(int)
     expected = [np.bincount(bins, weights * (position - bins) ** k, 8) for k in range(4)]
     found = cpu.pool((), grouping.BinMoments(-2, 2, 8), Bags(rows, weights=weights))

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import priorshift as ps
+from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags
 from priorshift.estimation import sketch
 from priorshift.estimation.uncertainty import calibrated_likelihoods
@@ -57,6 +58,14 @@ def test_a_rare_class_is_not_inflated_by_small_chunks(draw, method):
     merged = quantifier.estimate(sum(map(quantifier.summarize, chunks))).prevalence[0, 1]
     assert merged == pytest.approx(quantifier.predict(np.vstack(chunks))[1], abs=1e-5)
     assert quantifier.predict_bags(chunks)[:, 1].mean() > merged + 0.002
+
+
+@pytest.mark.parametrize("shift", [None, 0.0, 0.5])
+def test_a_sketch_is_that_of_the_rows_after_their_steps(shift):
+    last = () if shift is None else (parts.Affine(np.array([3, 0.5]), np.full(2, shift)),)
+    steps, rows = (parts.Softmax(), *last), np.random.default_rng(0).normal(0, 12, (500, 2))
+    expected = sketch.sketch((), Bags(cpu.transform(steps, rows)))
+    assert_allclose(sketch.sketch(steps, Bags(rows)), expected, atol=1e-12)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

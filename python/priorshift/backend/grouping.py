@@ -19,7 +19,7 @@ class Winner(Step):
 
 @record
 class BinMoments(Pooling):
-    """For each equal bin of ``x[1]``, the sums of 1, d, d^2 and d^3, over the bag's size.
+    """For each equal bin of ``x[1] - x[0]``, the sums of 1, d, d^2 and d^3, over the bag's size.
 
     ``d`` is an item's position within its bin, from 0 to 1. Values are clamped to the range.
     """

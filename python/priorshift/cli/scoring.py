@@ -11,7 +11,7 @@ import pyarrow as pa
 from priorshift.backend import devices
 from priorshift.cli.model_input import input_of
 from priorshift.cli.rows import naming_rows
-from priorshift.estimation.summaries import Summary
+from priorshift.estimation.summaries import Summary, add_summaries
 from priorshift.inputs.errors import listing
 from priorshift.io.model_file import load
 from priorshift.io.psq.archive import is_archive
@@ -103,7 +103,8 @@ def _summarize_tables(
         counts = chunk.table[layout.weight].to_numpy() if layout.weight else None
         with naming_rows(chunk, columns, layout.weight):
             summary = quantifier.summarize(model_input.convert(chunk), groups, sample_weight=counts)
-        total = summary if total is None else total + summary
+        total = summary if total is None else add_summaries(total, summary, overwrite=True)
+        del summary  # Or it would be held while the next one is made.
         _check_groups(len(total._sizes))
     return total
 

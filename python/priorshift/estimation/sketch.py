@@ -19,20 +19,43 @@ from priorshift.backend.grouping import BinMoments
 
 _LIMIT, _BIN_WIDTH = 18, 0.5
 _N_BINS = round(2 * _LIMIT / _BIN_WIDTH)
+_BAGS_AT_ONCE = 256
 
-# The centred logarithm of a pair is half of its log-ratio.
-_HALF_LOG_RATIO = parts.CenteredLog()
-_MOMENTS = BinMoments(-_LIMIT / 2, _LIMIT / 2, _N_BINS)
+_LOGARITHM = parts.CenteredLog()
+_MOMENTS = BinMoments(-_LIMIT, _LIMIT, _N_BINS)
 
 
 def sketch(likelihood_steps: parts.Steps, bags: Bags) -> Floats:
     """Each bag's sketch. It is a mean over items, so sketches merge as means do."""
-    return cpu.pool((*likelihood_steps, _HALF_LOG_RATIO), _MOMENTS, bags)
+    return cpu.pool(_in_logs(likelihood_steps), _MOMENTS, bags)
+
+
+def _in_logs(steps: parts.Steps) -> parts.Steps:
+    """Steps that give the logarithms of what these give, up to a constant for each row."""
+    match steps:
+        case (*earlier, parts.Softmax()):
+            return tuple(earlier)
+        case (*earlier, parts.Softmax(), parts.Affine(scale, shift)) if not shift.any():
+            return (*earlier, parts.Affine(np.ones(2), np.log(scale)))
+    return (*steps, _LOGARITHM)
 
 
 def stand_ins(sketches: Floats) -> Bags:
     """Weighted likelihoods that stand for each sketched bag's items."""
     moments = sketches.reshape(len(sketches), _N_BINS, 4)
+    offsets = np.concatenate([[0], np.cumsum(2 * np.count_nonzero(moments[:, :, 0] > 0, axis=1))])
+    rows, weights = np.empty((offsets[-1], 2)), np.empty(offsets[-1])
+    # A few bags at a time, since the temporaries are several times the size of the result.
+    for first in range(0, len(moments), _BAGS_AT_ONCE):
+        some = moments[first : first + _BAGS_AT_ONCE]
+        own = slice(offsets[first], offsets[first + len(some)])
+        log_ratios, weights[own] = _quadrature(some)
+        rows[own, 0], rows[own, 1] = expit(-log_ratios), expit(log_ratios)
+    return Bags(rows, offsets, weights=weights)
+
+
+def _quadrature(moments: Floats) -> tuple[Floats, Floats]:
+    """Two log-ratios for each occupied bin, and their weights."""
     occupied = moments[:, :, 0] > 0
     mass, *sums = moments[occupied].T
     mean, second, third = (total / mass for total in sums)
@@ -44,6 +67,5 @@ def stand_ins(sketches: Floats) -> Bags:
     positions = (mean + skew / 2)[:, None] + gap[:, None] * [-0.5, 0.5]
     weights = mass[:, None] * (0.5 + (skew / gap)[:, None] * [0.5, -0.5])
 
-    log_ratios = ((np.nonzero(occupied)[1][:, None] + positions) * _BIN_WIDTH - _LIMIT).ravel()
-    offsets = np.concatenate([[0], np.cumsum(2 * occupied.sum(axis=1))])
-    return Bags(expit(log_ratios[:, None] * [-1, 1]), offsets, weights=weights.ravel())
+    log_ratios = (np.nonzero(occupied)[1][:, None] + positions) * _BIN_WIDTH - _LIMIT
+    return log_ratios.ravel(), weights.ravel()

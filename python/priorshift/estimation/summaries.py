@@ -71,33 +71,41 @@ class Summary:
     def __add__(self, other: "Summary") -> "Summary":
         if not isinstance(other, Summary):
             return NotImplemented
-        if self._model != other._model:
-            raise ValueError(
-                "The summaries come from different models. Summarise every chunk with the same "
-                "fitted quantifier."
-            )
-        if len(other._sizes) == 0 or len(self._sizes) == 0:
-            return self if len(other._sizes) == 0 else other
-        if _layout(self) != _layout(other):
-            raise ValueError("The summaries hold different things, so one of them was altered.")
-        keys, ours, theirs = _align(self, other)
-        count = int(max(ours.max(), theirs.max())) + 1
+        return add_summaries(self, other)
 
-        def merge(a: Floats, b: Floats, in_logs: bool = False) -> Floats:
-            add = np.logaddexp if in_logs else np.add
-            if len(a) == len(b) == count:
-                return add(a, b)
-            total = np.full((count, *a.shape[1:]), -np.inf if in_logs else 0.0)
-            total[ours] = a
-            total[theirs] = add(total[theirs], b)
-            return total
 
-        sums = tuple(
-            a and b and Sums(merge(a.values, b.values, a.in_logs), a.in_logs)
-            for a, b in zip(self._sums, other._sums, strict=True)
+def add_summaries(total: Summary, other: Summary, *, overwrite: bool = False) -> Summary:
+    """With ``overwrite``, the result may take over the memory of ``total``, which is then void."""
+    if total._model != other._model:
+        raise ValueError(
+            "The summaries come from different models. Summarise every chunk with the same "
+            "fitted quantifier."
         )
-        chunks = (*_renumbered(self._chunks, ours), *_renumbered(other._chunks, theirs))
-        return Summary(self._model, keys, merge(self._sizes, other._sizes), sums, chunks)
+    if len(other._sizes) == 0 or len(total._sizes) == 0:
+        return total if len(other._sizes) == 0 else other
+    if _layout(total) != _layout(other):
+        raise ValueError("The summaries hold different things, so one of them was altered.")
+    keys, ours, theirs = _align(total, other)
+    count = int(max(ours.max(), theirs.max())) + 1
+
+    def merge(a: Floats, b: Floats, in_logs: bool = False) -> Floats:
+        add = np.logaddexp if in_logs else np.add
+        if len(a) < count:
+            merged = np.full((count, *a.shape[1:]), -np.inf if in_logs else 0.0)
+            merged[ours] = a
+        elif len(b) == count:
+            return add(a, b, out=a if overwrite else None)
+        else:
+            merged = a if overwrite else a.copy()
+        merged[theirs] = add(merged[theirs], b)
+        return merged
+
+    sums = tuple(
+        a and b and Sums(merge(a.values, b.values, a.in_logs), a.in_logs)
+        for a, b in zip(total._sums, other._sums, strict=True)
+    )
+    chunks = (*_renumbered(total._chunks, ours), *_renumbered(other._chunks, theirs))
+    return Summary(total._model, keys, merge(total._sizes, other._sizes), sums, chunks)
 
 
 def _layout(summary: Summary) -> list[Any]:

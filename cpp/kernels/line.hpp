@@ -1,0 +1,28 @@
+// Kernels for two classes, where one number places each item on a line of equal cells.
+#pragma once
+
+#include "kernels/tile.hpp"
+#include "simd/isa.hpp"
+
+namespace priorshift {
+
+struct Cells {
+  double low;
+  double per_unit;
+  int count;
+};
+
+constexpr int kMoments = 4;
+
+struct LineKernels {
+  // Overwrites both columns with two piecewise cubics of the second. A cell's eight coefficients
+  // are pairs, from the cubic terms down, in the position within the cell. The end cells' cubics go
+  // on.
+  void (*cubics)(const Cells& cells, const double* coefficients, const Tile& tile);
+  // Adds the weighted sums of 1, d, d^2 and d^3 to each cell's four, where the second column less
+  // the first, clamped to the cells, lies at d within its cell.
+  void (*add_moments)(const Cells& cells, const Tile& tile, double* sums);
+};
+PRIORSHIFT_COMPILED_PER_ISA(LineKernels);
+
+}  // namespace priorshift

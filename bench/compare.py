@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from table import Table, duration, print_machine, times, verdict
 from timing import Timing, time_batch, time_each
 from workloads import WORKLOADS, Bags, Workload
 
+MEAN_TARGET = 100
 ERROR_LIMIT = 1.15
 GAP_LIMIT = 1e-5
 MEMORY_LIMIT = 1.0
@@ -36,9 +38,9 @@ COLUMNS = {
 }
 LEGEND = f"""
 Times are per bag. "Ours" is predict_bags(bags); "pool" is predict_bags(pool, indices), which
-scores each pool item once. The ratio is "Ours" against the faster peer (on a million rows,
-against QuaPy). MAE is the mean absolute error on the first "Bags" bags, as many as the slower
-peer finished; it holds if ours is at most {ERROR_LIMIT} times that of each peer."""
+scores each pool item once. The ratio is "Ours" against the faster peer. MAE is the mean
+absolute error on the first "Bags" bags, as many as the slower peer finished; it holds if ours
+is at most {ERROR_LIMIT} times that of each peer."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,7 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        rivals = ["QuaPy"] if self.work.is_large else self.peers
-        return min(self.peers[name].seconds for name in rivals) / self.ours.seconds
+        return min(timing.seconds for timing in self.peers.values()) / self.ours.seconds
 
     @property
     def n_common(self) -> int:
@@ -160,6 +161,9 @@ def main() -> None:
     for work in chosen:
         results.append(measure(work, options.budget))
         table.add(cells(results[-1]))
+    mean = geometric_mean(result.ratio for result in results)
+    print(f"\nGeometric mean of the {len(results)} ratios: {times(mean)}.", end=" ")
+    print(f"Target {times(MEAN_TARGET)}, met: {verdict(mean >= MEAN_TARGET)}.")
     print(LEGEND)
     if large := [result for result in results if result.work.is_large]:
         print_large_bags(large)

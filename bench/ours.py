@@ -18,6 +18,8 @@ def _build(method: str, split: Split) -> Any:
             return ps.EMQ(ps.Scores(prior=split.train_prevalence))
         case "EMQ calibrated":
             return ps.EMQ("precomputed")
+        case "Auto":
+            return ps.AutoQuantifier("precomputed")
         case "DyS":
             return ps.DyS("precomputed", n_bins=8, loss="topsoe")
         case "DMy":

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from importlib.metadata import distributions
 from pathlib import Path
 
+from priorshift import _core
+
 PACKAGES = ("priorshift", "QuaPy", "mlquantify", "numpy", "scipy", "scikit-learn")
 
 
@@ -27,7 +29,8 @@ def print_machine() -> None:
     """What a reader needs to repeat the figures."""
     installed = (found for name in PACKAGES for found in distributions(name=name))
     versions = ", ".join(f"{found.name} {found.version}" for found in installed)
-    print(f"{_cpu_name()}, one thread. Python {platform.python_version()}, {versions}.")
+    cpu = f"{_cpu_name()} ({_core.active_isa().name})"
+    print(f"{cpu}, one thread. Python {platform.python_version()}, {versions}.")
 
 
 def duration(seconds: float) -> str:

@@ -45,10 +45,10 @@ WORKLOADS = (
     Workload("PACC", MAGIC, None, "peer inverts and clips", peer_method="PACC inverse"),
     Workload("PACC", LETTER, None, "peer inverts and clips", peer_method="PACC inverse"),
     Workload("EMQ", MAGIC, 100),
-    Workload("EMQ", LETTER, 6),
+    Workload("EMQ", LETTER, 10),
     # We calibrate each bag's scores inside the timing; the peers do not calibrate.
     Workload("EMQ calibrated", MAGIC, 100, peer_method="EMQ"),
-    Workload("EMQ calibrated", LETTER, 6, peer_method="EMQ"),
+    Workload("EMQ calibrated", LETTER, 10, peer_method="EMQ"),
     Workload("EMQ", MAGIC, 10, "one call for each bag", batched=False),
     Workload("EMQ", LARGE_MAGIC, 50, "a million rows"),
     Workload("EMQ", LARGE_LETTER, 15, "a million rows"),
@@ -61,7 +61,7 @@ WORKLOADS = (
     Workload("MS2", MAGIC, 20),
     Workload("DMy", LETTER, 100),
     Workload("KDEyCS", MAGIC, 1000),
-    Workload("KDEyCS", LETTER, 8),
+    Workload("KDEyCS", LETTER, 10),
     Workload("KDEyHD", MAGIC, 50),
     Workload("KDEyHD", LETTER, 30),
 )

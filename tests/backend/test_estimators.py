@@ -146,7 +146,8 @@ def test_an_estimator_tempers_probabilities_as_the_separate_steps_do(isa, scale)
     affine = parts.Affine(np.ones(5) * scale, rng.normal(size=5))
     steps = (parts.Probabilities(0.01), parts.CenteredLog(), affine, parts.Softmax())
     as_given = parts.Matching(steps, parts.Mean(5), parts.Linear(np.eye(5), np.zeros(5), "clip"))
-    expected = softmax(np.log(np.maximum(x, 1e-12)) * affine.scale + affine.shift, axis=1)
+    logs = np.log(np.maximum(x, 1e-12))
+    expected = softmax((logs - logs.mean(axis=1)[:, None]) * affine.scale + affine.shift, axis=1)
     found = cpu.estimate(as_given, Bags(x, np.arange(len(x) + 1))).shares
     assert_allclose(found, expected, rtol=1e-12, atol=1e-80)
 

@@ -174,6 +174,24 @@ class TestModelsFromPython:
         self.check(run, ps.EDx(), X, frame.y, "--columns height,width")
         assert "Pass --columns" in run("estimate p.psq items.csv").err
 
+    @pytest.mark.parametrize(
+        "quantifier",
+        [ps.Ensemble(ps.PACC(ps.Scores("margin")), n_members=2), ps.ISA(), ps.PWK()],
+        ids=lambda quantifier: type(quantifier).__name__,
+    )
+    def test_a_lone_column_of_numbers_is_not_read_as_text(self, run, frame, quantifier):
+        self.check(run, quantifier, frame.height.to_numpy(), frame.y, "--columns height")
+
+    def test_an_ensemble_reads_predicted_labels(self, run, frame):
+        quantifier = ps.Ensemble(ps.ACC(ps.Scores("label")), n_members=2)
+        self.check(run, quantifier, frame.y.to_numpy(), frame.y, "--columns y")
+        assert "predicted labels" in run("inspect p.psq").out
+
+    def test_words_are_read_from_a_named_column(self, run, frame, write):
+        texts = pd.DataFrame({"review": np.where(frame.height > 1, "tall, one", "short one")})
+        write("items.csv", review=texts.review[np.arange(120) % 6 != 0])
+        self.check(run, ps.ISA(), texts, frame.y)
+
     def test_an_embedded_pipeline_gets_its_columns(self, run, frame):
         pytest.importorskip("skops")
         scaled = make_column_transformer((StandardScaler(), ["width"]), remainder="passthrough")

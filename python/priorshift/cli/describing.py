@@ -7,6 +7,7 @@ from priorshift.cli.scoring import group_columns
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.errors import listing, show
 from priorshift.inputs.sources import ScoreSource
+from priorshift.io.readers import first_reader
 from priorshift.methods.auto import AutoQuantifier
 from priorshift.methods.base import Quantifier
 
@@ -47,7 +48,7 @@ def _of_model(quantifier: Quantifier) -> dict[str, str]:
     found = {
         "Model": type(quantifier).__name__,
         "Classes": listing(quantifier.classes_, 50),
-        "Reads": _reads(fitted.source),
+        "Reads": _reads(first_reader(fitted.source)),
         "Columns": listing(columns.names or (), 50) or f"{columns.count or 1}, with no name",
         "Settings": ", ".join(f"{name}={_one_line(value)}" for name, value in settings.items()),
         "Intervals": "not available" if fitted.uncertainty is None else "available",

@@ -8,9 +8,12 @@ import numpy as np
 
 from priorshift.cli.class_names import ClassNames
 from priorshift.inputs.errors import listing
-from priorshift.inputs.sources import FeatureSource, ScoreSource
+from priorshift.inputs.sources import FeatureSource
+from priorshift.io.psq.classes import is_saveable
+from priorshift.io.readers import first_reader, given_kind
 from priorshift.io.tables.request import Chunk
 from priorshift.methods.base import Quantifier
+from priorshift.methods.network_sources import TextSource
 
 
 class ModelInput(NamedTuple):
@@ -22,9 +25,9 @@ class ModelInput(NamedTuple):
 def input_of(quantifier: Quantifier, given: tuple[str, ...]) -> ModelInput:
     source = quantifier._fitted.source
     count, names = source.columns.count, tuple(getattr(quantifier, "feature_names_in_", ()))
-    is_scores = isinstance(source, ScoreSource) and source.classifier is None
+    kind = given_kind(reader := first_reader(source))
     columns = given if given and set(given) != set(names) else names
-    if not columns and is_scores and count == len(quantifier.classes_):
+    if not columns and kind and count == len(quantifier.classes_):
         columns = tuple(map(str, quantifier.classes_.tolist()))
     if len(columns) != (count or 1):
         known = f"({listing(names)})" if names else "with no name"
@@ -33,22 +36,30 @@ def input_of(quantifier: Quantifier, given: tuple[str, ...]) -> ModelInput:
             "of the data's, in the same order."
         )
 
-    if is_scores and isinstance(source, ScoreSource) and source.format.kind == "label":
+    first = columns[0]
+    if kind == "label":
         classes = ClassNames(quantifier.classes_)
-        return ModelInput(columns, True, lambda chunk: classes.read(chunk, columns[0]))
-    if count is None and not (is_scores or isinstance(source, FeatureSource)):
-        return ModelInput(columns, True, lambda c: c.table[columns[0]].fill_null("").to_pylist())
-    if len(columns) == 1 and is_scores:
-        return ModelInput(columns, False, lambda chunk: chunk.table[columns[0]].to_numpy())
-    if not (names or is_scores):
-        return ModelInput(
-            columns, False, lambda c: np.column_stack(c.table.select(columns).columns)
-        )
+        return ModelInput(columns, True, lambda chunk: classes.read(chunk, first))
+    if _takes_texts(reader):
+        return ModelInput(columns, True, lambda c: c.table[first].fill_null("").to_pylist())
+    if count is None or (kind and count == 1):
+        return ModelInput(columns, False, lambda chunk: chunk.table[first].to_numpy())
+    if not (names or kind):
+        return ModelInput(columns, False, lambda c: np.column_stack([c.table[n] for n in columns]))
     # Some of scikit-learn's transformers take no Arrow table.
-    as_pandas = not (is_scores or isinstance(source, FeatureSource)) and find_spec("pandas")
+    as_pandas = not (kind or isinstance(reader, FeatureSource)) and find_spec("pandas")
 
     def as_named(chunk: Chunk) -> Any:
         table = chunk.table.select(columns).rename_columns(names or columns)
         return table.to_pandas() if as_pandas else table
 
     return ModelInput(columns, False, as_named)
+
+
+def _takes_texts(reader: Any) -> bool:
+    """scikit-learn's estimators take one-dimensional input only if it is text."""
+    if isinstance(reader, TextSource) or getattr(reader, "words", None) is not None:
+        return True
+    estimator = getattr(reader, "classifier", getattr(reader, "vectorizer", None))
+    is_foreign = estimator is not None and not is_saveable(type(estimator))
+    return is_foreign and reader.columns.count is None

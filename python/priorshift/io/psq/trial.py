@@ -1,12 +1,9 @@
 """Estimates a made-up bag, which makes a model's parts check that their shapes agree."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from priorshift._typing import Rows, Table
 from priorshift.backend.batch import Bags
@@ -15,6 +12,7 @@ from priorshift.inputs.grouped import grouped
 from priorshift.inputs.scores import ScoreFormat
 from priorshift.inputs.sources import ScoreSource, Source
 from priorshift.io.psq import classes
+from priorshift.io.readers import first_reader, given_kind, parts_of
 from priorshift.methods.fitted import Fitted
 from priorshift.methods.network_sources import TextSource
 
@@ -40,35 +38,29 @@ def try_out(fitted: Fitted) -> None:
 
 def _made_up_rows(source: Source) -> Rows | None:
     """None if only the user knows what the source takes, or if it is too wide to try."""
-    parts = list(_parts(source))
-    if not any(map(_is_opaque, parts)) and (source.columns.count or 1) <= _WIDEST:
-        return source.rows(_made_up_items(parts, source.columns.count))
+    width = source.columns.count or 1
+    if width <= _WIDEST and not any(map(_is_opaque, parts_of(source))):
+        return source.rows(_made_up_items(first_reader(source), width))
     if isinstance(source, ScoreSource):  # What follows its classifier can still be tried.
-        return source.format.rows(_made_up_items([source.format], source.format.columns.count))
+        return source.format.rows(_made_up_scores(source.format))
     return None
 
 
-def _made_up_items(parts: list[Any], n_columns: int | None) -> Table:
-    """Two items, of the kind that the first part to read X takes."""
-    for part in parts:
-        if isinstance(part, FeatureReader) and part.words is not None:
-            return [" ".join(part.words[-100:]), ""]
-        if isinstance(part, ScoreSource) and part.classifier is not None:
-            break
-        if isinstance(part, ScoreFormat) and part.kind == "label":
-            return part.classes[:2]
-    if (width := n_columns or 1) > _WIDEST:
+def _made_up_items(reader: Any, width: int) -> Table:
+    if isinstance(reader, FeatureReader) and reader.words is not None:
+        return [" ".join(reader.words[-100:]), ""]
+    return _made_up_scores(reader.format) if given_kind(reader) else _even_rows(width)
+
+
+def _made_up_scores(scores: ScoreFormat) -> Table:
+    return scores.classes[:2] if scores.kind == "label" else _even_rows(scores.columns.count or 1)
+
+
+def _even_rows(width: int) -> Rows:
+    """Two rows that pass as features, and as any kind of score."""
+    if width > _WIDEST:
         raise ValueError(f"it claims {width:,} score columns")
-    return np.full((2, width), 1 / width)  # These pass as features, and as any kind of score.
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The value and all that its records hold, depth first."""
-    yield value
-    if is_dataclass(value) and not isinstance(value, BaseEstimator):
-        value = tuple(classes.take_apart(value).values())
-    for inner in value if isinstance(value, tuple) else ():
-        yield from _parts(inner)
+    return np.full((2, width), 1 / width)
 
 
 def _is_opaque(part: Any) -> bool:

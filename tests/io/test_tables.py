@@ -107,6 +107,7 @@ REFUSALS = {
     '{"site": "a", "p": 0.5}\n{"site": "a", "p": 0.5\n': "line 2, character 23",
     '{"site": "a", "p": [0.5]}\n': "line 1, column 'p': this is a list",
     '{"site": "a", "p": 0.5, "p": 0.6}\n': "line 1: the key 'p' is there twice",
+    '{"site": "a", \r"p": 0.5}\n': "line 1, character 15",
     '{"sit": "a", "p": 0.5}\n': "no column 'site'.*Did you mean 'sit'",
     '// scores\n{"site": "a", "p": 0.5}\n': "line 1, character 1: .*one whole object",
     '[{"site": "a", "p": 0.5}]': "is one JSON array",

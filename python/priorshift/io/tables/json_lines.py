@@ -60,7 +60,7 @@ class _Parser:
         except (KeyError, RecursionError, TypeError, ValueError):
             return None
         has_gaps = any(column.null_count for column in table.columns)
-        n_lines, n_starts = block.data.count(b"\n"), 1 + block.data.count(b"\n{")
+        n_lines, n_starts = text.count_lines(block.data), 1 + block.data.count(b"\n{")
         if has_gaps or not table.num_rows == n_lines == n_starts:
             return None
         self._unseen.clear()

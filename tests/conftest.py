@@ -1,9 +1,15 @@
 """Fixtures that any test may use."""
 
+import os
+
 import pytest
 
 from priorshift import _core
 from priorshift.backend import config
+
+# PyTorch reads this on import, and the core does not. On the tests' tiny tensors its threads only
+# wait for one another, which on a busy machine makes a fit tens of times slower.
+os.environ.setdefault("MKL_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=config.instruction_sets())

@@ -5,7 +5,9 @@ ever. The core starts its own threads in each call; scikit-learn and PyTorch do 
 """
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -16,7 +18,18 @@ _FIRST_PROCESS = os.getpid()
 
 def fork_safe() -> AbstractContextManager[Any]:
     """Within this, OpenMP runs on one thread if the process is a forked one."""
-    return nullcontext() if os.getpid() == _FIRST_PROCESS else _openmp().limit(limits=1)
+    return nullcontext() if os.getpid() == _FIRST_PROCESS else _one_thread()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    with ExitStack() as restore:
+        # PyTorch gives MKL a count of its own, which overrides OpenMP's.
+        if (torch := sys.modules.get("torch")) and (count := torch.get_num_threads()) > 1:
+            torch.set_num_threads(1)
+            restore.callback(torch.set_num_threads, count)
+        with _openmp().limit(limits=1):
+            yield
 
 
 @cache

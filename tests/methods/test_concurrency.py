@@ -4,6 +4,7 @@ import multiprocessing
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Barrier
 
 import numpy as np
@@ -89,24 +90,33 @@ def test_a_forked_process_gets_the_same_answers(name):
             assert_array_equal(answer, wanted)
 
 
-def with_a_module():
-    torch = pytest.importorskip("torch")
-    module = torch.nn.Sequential(torch.nn.Linear(40, 200), torch.nn.Tanh())
-    return ps.DeepSets(extractor=module, max_epochs=0, warm_start_epochs=0, bag_size=5)
+def assert_a_fork_agrees(q, threads):
+    """The parent scores on several threads first, so that the child inherits their pool."""
+    y = np.arange(2000) % 2
+    X = np.random.default_rng(0).normal(size=(2000, 40)) + y[:, None]
+    q.fit(X[:200], y[:200])
+    with threads:
+        expected = q.predict(X)
+        assert_allclose(in_a_fork(lambda: q.predict(X)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
-    "make",
-    [
-        lambda: ps.PWK(cv=2),
-        lambda: ps.PACC(HistGradientBoostingClassifier(max_iter=2), cv=2),
-        with_a_module,
-    ],
+    "q", [ps.PWK(cv=2), ps.PACC(HistGradientBoostingClassifier(max_iter=2), cv=2)], ids=repr
 )
-def test_a_fork_does_not_wait_for_the_parents_openmp_threads(make):
-    y = np.arange(2000) % 2
-    X = np.random.default_rng(0).normal(size=(2000, 40)) + y[:, None]
-    q = make()
-    with threadpool_limits(2, "openmp"):
-        expected = q.fit(X[:200], y[:200]).predict(X)
-        assert_allclose(in_a_fork(lambda: q.predict(X)), expected, atol=1e-6)
+def test_a_fork_does_not_wait_for_scikit_learns_threads(q):
+    assert_a_fork_agrees(q, threadpool_limits(2, "openmp"))
+
+
+def test_a_fork_does_not_wait_for_pytorchs_threads():
+    torch = pytest.importorskip("torch")
+
+    @contextmanager
+    def two_threads():
+        before = torch.get_num_threads()
+        torch.set_num_threads(2)
+        yield
+        torch.set_num_threads(before)
+
+    module = torch.nn.Sequential(torch.nn.Linear(40, 200), torch.nn.Tanh())
+    q = ps.DeepSets(extractor=module, max_epochs=0, warm_start_epochs=0, bag_size=5)
+    assert_a_fork_agrees(q, two_threads())

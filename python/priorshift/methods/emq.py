@@ -46,7 +46,8 @@ class EMQ(ScoreQuantifier):
     calibration : {"auto", "bcts", "temperature", "vector", "vector_no_bias", "platt"} or None
         How to recalibrate on the held-out scores. ``"auto"`` does so, by BCTS, only where the
         scorer's prior is unknown: a frozen classifier, scores without ``Scores(prior=...)``, or a
-        classifier with class weights. None takes an unknown prior to be the labelled set's mix.
+        classifier that weights or resamples the classes. None takes an unknown prior to be the
+        labelled set's mix.
     prior : {"training", "mean_posterior"}
         What the probabilities are divided by: the mix that the scorer was trained or calibrated
         on, or its mean held-out probability.

@@ -14,7 +14,7 @@ check() {  # FOLDER WHEEL ARCHITECTURE EMULATED_PYTHON...
   local folder=$1 wheel=$2 arch=$3
   rm -rf "$folder/site"
   uv pip install --quiet --python "$(command -v python)" --python-platform "$arch-manylinux_2_28" \
-    --only-binary :all: --target "$folder/site" "$wheel" hypothesis pytest
+    --only-binary :all: --compile-bytecode --target "$folder/site" "$wheel" hypothesis pytest
   # Tests start sys.executable, which -0 makes this wrapper, so their children are emulated too.
   mkdir -p "$folder/usr/bin"
   local python=$folder/usr/bin/emulated

@@ -17,12 +17,12 @@ build() {  # NAME FLAGS
 
 # Python is not instrumented, so the sanitizer's library must be loaded before it. So must the C++
 # library, whose exceptions it intercepts. pytest's usual capture would swallow the report.
-run_tests() {  # NAME
+run_tests() {  # NAME PYTEST_ARGUMENTS...
   local python
   python=$(python -c 'import sys; print(sys.executable)')
   LD_PRELOAD="$($CXX -print-file-name="lib$1.so") $($CXX -print-file-name=libstdc++.so)" \
     "$python" -m tests.isolated "build/$1/site" -q --capture=sys --ignore tests/backend/cuda \
-    tests/backend tests/test_ops.py tests/methods/test_{learners,svm,trees}.py
+    tests/backend tests/test_ops.py tests/methods/test_{learners,svm,trees}.py "${@:2}"
 }
 
 address() {
@@ -33,7 +33,8 @@ address() {
 
 thread() {
   build tsan -fsanitize=thread
-  TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 run_tests tsan
+  # ThreadSanitizer cannot follow threads into the child of a process that has several.
+  TSAN_OPTIONS=halt_on_error=1 run_tests tsan -k "not fork"
 }
 
 [ $# -gt 0 ] || set -- address thread

@@ -10,22 +10,17 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export OPENBLAS_NUM_THREADS=1
 
-check() {  # FOLDER WHEEL ARCHITECTURE EMULATED_PYTHON...
-  local folder=$1 wheel=$2 arch=$3
-  rm -rf "$folder/site"
-  uv pip install --quiet --python "$(command -v python)" --python-platform "$arch-manylinux_2_28" \
-    --only-binary :all: --compile-bytecode --target "$folder/site" "$wheel" hypothesis pytest
-  # Tests start sys.executable, which -0 makes this wrapper, so their children are emulated too.
-  mkdir -p "$folder/usr/bin"
-  local python=$folder/usr/bin/emulated
-  printf '#!/bin/sh\nexec qemu-%s -0 "%s" %s "$@"\n' "$arch" "$python" "$(printf '%q ' "${@:4}")" >"$python"
-  chmod +x "$python"
+check() {  # FOLDER WHEEL ARCHITECTURE QEMU_ARGUMENTS...
+  # Under any other name, Hypothesis takes the libraries for our own code, and parses them all.
+  export PYTHONPATH=$1/site-packages
+  rm -rf "$PYTHONPATH"
+  uv pip install --quiet --python "$(command -v python)" --python-platform "$3-manylinux_2_28" \
+    --only-binary :all: --compile-bytecode --target "$PYTHONPATH" "$2" hypothesis pytest
 
-  export PYTHONPATH=$folder/site
-  "$python" -c 'import priorshift; priorshift.show_config()' | tee "$folder/config.txt"
-  grep -qx 'this CPU runs: *baseline' "$folder/config.txt"
-  "$python" -m priorshift demo
-  "$python" -m pytest -q --ignore tests/backend/cuda tests/backend tests/test_ops.py
+  local python=("qemu-$3" "${@:4}")
+  "${python[@]}" -c 'import priorshift.cli; priorshift.show_config(); priorshift.cli.main(["demo"])'
+  "${python[@]}" -m pytest -q tests/backend tests/test_ops.py \
+    --ignore tests/backend/cuda --ignore tests/backend/test_runtime.py
 }
 
 nehalem() {

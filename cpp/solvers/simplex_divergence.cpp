@@ -39,8 +39,7 @@ class SimplexDivergence final : public Solver {
           bins_(int(solver.panels_.count()) * kTileRows),
           roots_(n_blocks_),
           block_gradients_(Matrix(n_blocks_, n_), 0, n_blocks_, 0),
-          bends_(block_gradients_.count() * kTileRows),
-          bending_(std::size_t(n_) * n_) {}
+          bends_(block_gradients_.count() * kTileRows) {}
 
     Status solve(const double* q, double* p) override {
       std::copy_n(q, solver_.n_features, bins_.target.begin());
@@ -80,6 +79,7 @@ class SimplexDivergence final : public Solver {
     }
 
     double evaluate(const double* p, double* gradient) override {
+      measured_classes_.clear();
       const MixtureKernels& mixture = kernels<MixtureKernels>();
       const Panels<double>& panels = solver_.panels_;
       for (std::size_t s = 0; s < panels.n_strips(); ++s) {
@@ -109,34 +109,43 @@ class SimplexDivergence final : public Solver {
 
     void hessian(const double*, const std::vector<int>& classes, bool convex,
                  double* lower) override {
-      const Panels<double>& panels = solver_.panels_;
-      const ActiveClasses active = active_classes(classes, scratch_);
-      std::fill_n(lower, active.count * active.count, 0.0);
-      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
-        kernels<MixtureKernels>().add_gram(panels.strip(s), &bins_.curvature[s * kStripRows],
-                                           active, lower);
-      }
-      if (takes_roots_) subtract_bending_of_roots(classes, convex, lower);
-    }
-
-    // A root r has the Hessian H / 2r - g g' / r, where g is its own gradient.
-    void subtract_bending_of_roots(const std::vector<int>& classes, bool convex, double* lower) {
-      const double* slopes = bins_.slope.data();
-      for (int b = 0; b < n_blocks_; ++b) {
-        bends_[b] = std::min(n_blocks_ / roots_[b], convex ? most_bend(b, classes) : INFINITY);
-        const int start = solver_.blocks_[b], size = solver_.blocks_[b + 1] - start;
-        for (int j : classes) {
-          block_gradients_.at(b, j) = dot(slopes + start, solver_.columns_[j] + start, size);
-        }
-      }
+      // The convex one often follows the true one, from which only the bends differ.
+      if (classes != measured_classes_) measure_curvature(classes);
       const ActiveClasses active = active_classes(classes, scratch_);
       const int size = active.count * active.count;
-      std::fill_n(bending_.begin(), size, 0.0);
-      for (std::size_t s = 0; s < block_gradients_.n_strips(); ++s) {
-        kernels<MixtureKernels>().add_gram(block_gradients_.strip(s), &bends_[s * kStripRows],
-                                           active, bending_.data());
+      std::fill_n(lower, size, 0.0);
+      if (takes_roots_) {
+        // A root r has the Hessian H / 2r - g g' / r, where g is its own gradient.
+        for (int b = 0; b < n_blocks_; ++b) {
+          bends_[b] = std::min(n_blocks_ / roots_[b], convex ? most_bend(b, classes) : INFINITY);
+        }
+        add_gram(block_gradients_, bends_, active, lower);
       }
-      for (int i = 0; i < size; ++i) lower[i] -= bending_[i];
+      for (int i = 0; i < size; ++i) lower[i] = bins_hessian_[i] - lower[i];
+    }
+
+    static void add_gram(const Panels<double>& panels, const Vector& factors, ActiveClasses active,
+                         double* gram) {
+      for (std::size_t s = 0; s < panels.n_strips(); ++s) {
+        kernels<MixtureKernels>().add_gram(panels.strip(s), &factors[s * kStripRows], active, gram);
+      }
+    }
+
+    void measure_curvature(const std::vector<int>& classes) {
+      measured_classes_ = classes;
+      bins_hessian_.assign(classes.size() * classes.size(), 0.0);
+      add_gram(solver_.panels_, bins_.curvature, active_classes(classes, scratch_),
+               bins_hessian_.data());
+      if (!takes_roots_) return;
+      const int* cuts = solver_.blocks_.data();
+      for (int j : classes) {
+        const double *column = solver_.columns_[j], *slopes = bins_.slope.data();
+        for (int b = 0, i = 0; b < n_blocks_; ++b) {
+          double sum = 0;
+          for (; i < cuts[b + 1]; ++i) sum += slopes[i] * column[i];
+          block_gradients_.at(b, j) = sum;
+        }
+      }
     }
 
     // Nearly the largest multiple of g g' that leaves a block's Hessian convex. Subtracting none
@@ -157,8 +166,11 @@ class SimplexDivergence final : public Solver {
     SimplexNewton newton_;
     Bins bins_;
     Vector roots_;
+    // At the last point evaluated, among these classes.
+    std::vector<int> measured_classes_;
+    Vector bins_hessian_;
     Panels<double> block_gradients_;
-    Vector bends_, bending_;
+    Vector bends_;
     Buffer<double> scratch_;
 
     // The loss of the current stage.

@@ -14,6 +14,7 @@ constexpr double kHeld = 1e-4;
 // After a step that promised less than this, and that changed no share by more than kSmallChange of
 // itself, the Hessian has barely changed.
 constexpr double kSmallStep = 1e-7, kSmallChange = 0.25;
+constexpr double kClearGain = 1e4 * kRounding;
 // Curvature this slight may be a rough Hessian's rounding.
 constexpr double kDelicate = 1e-4;
 
@@ -84,6 +85,23 @@ bool SimplexNewton::line_search(Objective& objective, double* p, double slope) {
   return false;
 }
 
+// Where the loss bends downwards, a convex model's steps fall far short, and would creep into a
+// cusp by a fifth at a time. This lengthens step_, short of the boundary, and returns by what
+// factor.
+double SimplexNewton::stretch_step(const double* p) {
+  constexpr double kMostStretch = 4, kMostFall = 0.9;
+  double stretch = kMostStretch;
+  for (int j = 0; j < n_; ++j) {
+    if (step_[j] < 0) stretch = std::min(stretch, kMostFall * p[j] / -step_[j]);
+  }
+  if (stretch <= 1) return 1;
+  for (int j = 0; j < n_; ++j) {
+    step_[j] *= stretch;
+    target_[j] = p[j] + step_[j];
+  }
+  return stretch;
+}
+
 Status SimplexNewton::at_optimum(Objective& objective, const double* p) {
   if (!std::includes(hessian_classes_.begin(), hessian_classes_.end(), candidates_.begin(),
                      candidates_.end())) {
@@ -145,7 +163,9 @@ Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance
       std::copy(target_.begin(), target_.end(), p);
       return status;
     }
-    if (slope >= 0 || !line_search(objective, p, slope)) {
+    // Where rounding hides the gain, a stretched step could cross a kink back and forth for ever.
+    const double stretch = !found && -slope > kClearGain ? stretch_step(p) : 1;
+    if (slope >= 0 || !line_search(objective, p, slope * stretch)) {
       // Rounding has the last word.
       if (gap > closeness) break;
       evaluate(objective, p, gradient_);

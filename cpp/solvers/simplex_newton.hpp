@@ -43,6 +43,7 @@ class SimplexNewton {
  private:
   double evaluate(Objective& objective, const double* p, Vector& gradient);
   void update_hessian(Objective& objective, const double* p, bool convex);
+  double stretch_step(const double* p);
   bool line_search(Objective& objective, double* p, double slope);
   Status at_optimum(Objective& objective, const double* p);
 

@@ -64,7 +64,7 @@ __device__ void count_values(Rows rows, const double* weights, Segment segment, 
       const int64 position = first + i * step;
       if (position >= segment.last) break;
       if (!isfinite(values[i])) refuse(first_invalid, position);
-      atomicAdd(counts + rank(values[i]), weights ? Count(weights[position]) : Count(1));
+      atomicAdd(counts + rank(widen(values[i])), weights ? Count(weights[position]) : Count(1));
     }
   }
 }

@@ -3,6 +3,19 @@
 
 #include "common.cuh"
 
+// CuPy compiles with -ftz=true, under which a cast turns subnormal float32 values into zero. A
+// confident softmax gives such scores, and thresholds and bins must rank them as the CPU does.
+__device__ inline double widen(float x) {
+#ifdef __CUDA_ARCH__
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x));
+  return wide;
+#else
+  return x;
+#endif
+}
+__device__ inline double widen(double x) { return x; }
+
 // A position is a row or, given indices, the place in them that names one. Strides count values.
 struct Rows {
   void* data;
@@ -23,7 +36,8 @@ struct Rows {
   }
 
   __device__ double get(int64 position, int64 column) const {
-    return is_float32 ? *address<float>(position, column) : *address<double>(position, column);
+    return is_float32 ? widen(*address<float>(position, column))
+                      : *address<double>(position, column);
   }
 
   __device__ void set(int64 position, int64 column, double value) const {

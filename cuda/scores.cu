@@ -136,7 +136,7 @@ __device__ void load_tile(Rows rows, int64 first, int n_rows, double* tile, int 
 #pragma unroll 4
   for (int i = threadIdx.x; i < n_rows * n_cols; i += blockDim.x) {
     const int r = by_columns ? i % run : i / run, c = by_columns ? i / run : i % run;
-    tile[c * stride + r] = *rows.address<T>(first + r, c);
+    tile[c * stride + r] = widen(*rows.address<T>(first + r, c));
   }
 }
 

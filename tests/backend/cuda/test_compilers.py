@@ -22,6 +22,8 @@ def test_the_sources_are_found():
 def test_each_file_compiles_alone_and_emits_its_kernels(stem, tmp_path):
     ptx = compilers.ptx_from_nvcc(stem, tmp_path)
     assert set(re.findall(r"\.entry (\w+)", ptx)) == kernels_in(stem)
+    if stem in ("histogram", "scores", "sums"):  # They rank scores, however small.
+        assert "cvt.ftz.f64.f32" not in ptx
 
 
 @pytest.mark.skipif(not compilers.find_nvrtc(), reason="needs NVRTC: see docs/contributing.md")

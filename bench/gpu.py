@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.special import softmax
 
+import priorshift as ps
 from priorshift.backend import cpu, cpu_ops, cuda, parts
 from priorshift.backend.batch import Bags
 from priorshift.backend.cuda import ops, runtime
@@ -39,7 +40,7 @@ class Case(NamedTuple):
     x: np.ndarray
     on_cpu: Callable[[Any], Any]
     ours: Callable[[Any], Any]
-    plain: Callable[[Any], Any]
+    plain: Callable[[Any], Any] | None
     bytes_moved: dict[str, int]
     """The least that one launch of each memory-bound kernel must read and write."""
     instructions: dict[str, int]
@@ -47,10 +48,27 @@ class Case(NamedTuple):
 
 
 def scores(rng, size):
-    labels = rng.choice(N_CLASSES, size, p=rng.dirichlet(np.ones(N_CLASSES)))
-    features = rng.standard_normal((size, N_CLASSES), "f4")
-    features[np.arange(size), labels] += 2.5
+    return scores_for(rng, rng.choice(N_CLASSES, size, p=rng.dirichlet(np.ones(N_CLASSES))))
+
+
+def scores_for(rng, labels):
+    features = rng.standard_normal((len(labels), N_CLASSES), "f4")
+    features[np.arange(len(labels)), labels] += 2.5
     return softmax(2.5 * features, axis=1)
+
+
+def auto(rng, n_bags, size, class_size=300):
+    labels = np.arange(N_CLASSES).repeat(class_size)
+
+    # The runner-up hints at the class, so that the blend keeps its costly candidates.
+    def hinting(x):
+        return 0.8 * x + 0.2 * np.roll(x, 1, axis=1)
+
+    q = ps.AutoQuantifier("precomputed").fit(hinting(scores_for(rng, labels)), labels)
+    x = hinting(scores(rng, n_bags * size)).reshape(n_bags, size, N_CLASSES)
+    used = ", ".join(name for name, weight in q.weights_.items() if weight)
+    name = f"AutoQuantifier, {n_bags} x {size} ({used})"
+    return Case(name, x, q.predict_bags, q.predict_bags, None, {}, {})
 
 
 def likelihood(xp, rng, n_bags, size):
@@ -165,6 +183,7 @@ def cases(xp, scale) -> Iterator[Case]:
     def scaled(count):
         return max(2, round(count * scale))
 
+    yield auto(rng, scaled(1000), 250)
     yield likelihood(xp, rng, 1, scaled(1_500_000))
     yield likelihood(xp, rng, scaled(5000), 250)
     yield kde(xp, rng, scaled(200_000))
@@ -226,6 +245,8 @@ def report(xp, case, bandwidth, arithmetic):
     print(f"\n{case.name}")
     print(f"  {'CPU':34}{seconds(xp, lambda: case.on_cpu(case.x)) * 1e3:10.2f} ms")
     for label, work in [("priorshift", case.ours), ("plain CuPy", case.plain)]:
+        if work is None:
+            continue
         error = np.abs(to_host(work(x)) - expected).max() / np.abs(expected).max()
         resident = seconds(xp, lambda work=work: work(x))
         in_all = seconds(xp, lambda work=work: to_host(work(xp.asarray(case.x))))

@@ -181,6 +181,29 @@ extern "C" __global__ void kernel_sums_float64(Pairs pairs, const double* gains,
   kernel_sums(pairs, gains, weights, out);
 }
 
+// Overwrites `out`, of the queries' shape, with the sum of each point's kernel times its n_dims
+// coefficients. There is one segment, of all points. A Line holds one coefficient of a leaf's
+// points, and zeros past the last. The sums are too many for registers, so they grow in `out`.
+extern "C" __global__ void radial_basis(Pairs pairs, const float* coefficients, double* out) {
+  constexpr int kLeaf = Line<float>::kLeaf;
+  visit_leaves<float, false>(pairs, [&](int q, const float* squared, int64 first, int) {
+    if (pairs.query(q) >= pairs.n_queries) return;
+    float kernels[kLeaf];
+#pragma unroll
+    for (int p = 0; p < kLeaf; ++p) kernels[p] = power_of_two(-squared[p]);
+    const auto* lines = reinterpret_cast<const Line<float>*>(coefficients + first * pairs.n_dims);
+    double* total = out + pairs.query(q);
+#pragma unroll 1
+    for (int dim = 0; dim < pairs.n_dims; ++dim, total += pairs.n_queries) {
+      const Line<float> line = lines[dim];
+      float sum = 0;
+#pragma unroll
+      for (int p = 0; p < kLeaf; ++p) sum += kernels[p] * line.values[p];
+      *total = first == 0 ? sum : *total + sum;
+    }
+  });
+}
+
 extern "C" __global__ void manhattan_distances(Pairs pairs, double unit, double* out) {
   mean_distances<true>(pairs, unit, out);
 }

@@ -10,19 +10,22 @@ constexpr double kLeastLikelihood = 1e-30;  // Keeps every mixture positive.
 constexpr int kSide = 4;                    // A thread's patch of the Gram matrix is this square.
 
 struct Problem {
-  Rows likelihoods;       // with contiguous columns
-  const double* weights;  // one for each position, or null
-  const double* penalty;  // (n_classes, n_classes), or null
-  double* searches;       // search_size values for each search
+  Rows likelihoods;         // with contiguous columns
+  const double* weights;    // one for each position, or null
+  const double* penalty;    // (n_classes, n_classes), or null
+  const double* strengths;  // (n_bags,), or null for no prior
+  double* searches;         // search_size values for each search
   int64 search_size;
   int64 tile_rows;  // Shared memory starts with (n_classes + 2, tile_rows | 1) doubles.
   double* shares;   // (n_bags, n_classes)
+  double* squares;  // the same, under a prior
   int* status;      // (n_bags,)
 
   __device__ int n_classes() const { return int(likelihoods.n_cols); }
   __device__ int tile_stride() const { return int(tile_rows) | 1; }
-  __device__ SimplexNewton search(int64 k) const {
-    return SimplexNewton(n_classes(), penalty, searches + k * search_size);
+  __device__ double strength(int64 bag) const { return strengths ? strengths[bag] : 0; }
+  __device__ SimplexNewton search(int64 k, double strength = 0) const {
+    return SimplexNewton(n_classes(), penalty, strength, searches + k * search_size);
   }
 };
 
@@ -116,7 +119,8 @@ __device__ void sum_segment(const Problem& problem, Segment segment, const Simpl
 }
 
 __device__ void advance(const Problem& problem, const SimplexNewton& search, int64 bag) {
-  search.advance(problem.shares + bag * problem.n_classes(), problem.status + bag);
+  const int64 row = bag * problem.n_classes();
+  search.advance(problem.shares + row, problem.squares + row, problem.status + bag);
 }
 
 // A block owns a segment that is a whole bag. Where problem.searches is null, its search follows
@@ -126,7 +130,7 @@ extern "C" __global__ void solve_small_bags(Problem problem, const Segment* bags
   const Segment bag = bags[blockIdx.x];
   double* memory = problem.searches ? problem.searches + blockIdx.x * problem.search_size
                                     : shared_as<double>() + (n + 2) * problem.tile_stride();
-  const SimplexNewton search(n, problem.penalty, memory);
+  const SimplexNewton search(n, problem.penalty, problem.strength(bag.bag), memory);
   const bool searches = threadIdx.x < kWarp;
   if (searches) search.start();
   __syncthreads();  // The block sees the first trial point,
@@ -169,6 +173,7 @@ extern "C" __global__ void merge_segments(Problem problem, const int64* first_se
 
 // A block, of one warp, owns a search.
 extern "C" __global__ void advance_searches(Problem problem, const int64* bags) {
-  const SimplexNewton search = problem.search(blockIdx.x);
-  if (search.status() == kSearching) advance(problem, search, bags[blockIdx.x]);
+  const int64 bag = bags[blockIdx.x];
+  const SimplexNewton search = problem.search(blockIdx.x, problem.strength(bag));
+  if (search.status() == kSearching) advance(problem, search, bag);
 }

@@ -13,6 +13,7 @@ enum Operation : int64 {
   kNormalizedSigmoid,
   kArgmax,
   kLineTable,
+  kProjection,
 };
 
 struct Instruction {
@@ -82,6 +83,17 @@ __device__ void line_table(Row row, const double* parameters) {
   row.map([=](double, int j) { return ((c[j] * t + c[2 + j]) * t + c[4 + j]) * t + c[6 + j]; });
 }
 
+// The tile is twice as wide as the row, which leaves room for a copy.
+__device__ void project(Row row, const double* matrix) {
+  const int n = row.width;
+  for (int c = 0; c < n; ++c) row[n + c] = row[c];
+  row.map([=](double, int c) {
+    double sum = 0;
+    for (int d = 0; d < n; ++d) sum += row[n + d] * matrix[d * n + c];
+    return sum;
+  });
+}
+
 // `row` already has the step's final width. Returns whether it was valid.
 __device__ bool apply(int64 operation, const double* parameters, Row row) {
   switch (operation) {
@@ -123,6 +135,9 @@ __device__ bool apply(int64 operation, const double* parameters, Row row) {
     case kLineTable:
       line_table(row, parameters);
       break;
+    case kProjection:
+      project(row, parameters);
+      break;
   }
   return true;
 }
@@ -140,11 +155,12 @@ __device__ void load_tile(Rows rows, int64 first, int n_rows, double* tile, int 
   }
 }
 
-// Overwrites `out`, whose columns are contiguous. A block owns tile_rows positions, and a thread
-// one of them. Shared memory: (widest row, tile_rows | 1) doubles; an odd stride spares the banks.
+// Overwrites `out`, whose columns are contiguous, or adds to it. A block owns tile_rows positions,
+// and a thread one of them. Shared memory: (widest row, tile_rows | 1) doubles; an odd stride
+// spares the banks.
 extern "C" __global__ void apply_steps(Rows rows, const Instruction* program, int64 n_instructions,
                                        const double* parameters, int64 tile_rows, Rows out,
-                                       int64* first_invalid) {
+                                       int64 adds, int64* first_invalid) {
   const int64 first = blockIdx.x * tile_rows, position = first + threadIdx.x;
   const int n_rows = int(smaller(tile_rows, rows.n_positions - first)), stride = int(tile_rows) | 1;
   double* tile = shared_as<double>();
@@ -164,5 +180,6 @@ extern "C" __global__ void apply_steps(Rows rows, const Instruction* program, in
     valid &= apply(program[i].operation, parameters + program[i].first_parameter, row);
   }
   if (!valid) refuse(first_invalid, position);
-  for (int c = 0; c < row.width; ++c) out.set(position, c, row[c]);
+  for (int c = 0; c < row.width; ++c)
+    out.set(position, c, adds ? out.get(position, c) + row[c] : row[c]);
 }

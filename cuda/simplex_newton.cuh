@@ -4,6 +4,9 @@
 // The search cannot call for a pass over a bag that many blocks share. So it is turned inside out:
 // it names a trial point, someone sums the bag there, and `advance` reads the sums and names the
 // next. All of its state lies in one stretch of memory. One warp runs it.
+//
+// A Dirichlet prior of strength s counts as an item for each class, which only that class explains,
+// with s times the bag's weight. The loss is minus the mean log-likelihood of all, real or not.
 #pragma once
 
 #include "quadratic_program.cuh"
@@ -16,11 +19,21 @@ enum Status : int { kOk, kNotIdentifiable, kNotConverged, kSearching };
 __device__ inline int triangle(int row, int column) { return row * (row + 1) / 2 + column; }
 __device__ inline int sums_for(int n_classes) { return triangle(n_classes + 2, 0); }
 
+// The curvature to give -strength * log(p), as in the CPU's log_barrier.hpp: a secant's, which
+// makes the step exact if the rest of the loss is a quadratic with this slope and curvature.
+__device__ inline double barrier_curvature(double strength, double p, double slope,
+                                           double curvature) {
+  const double b = slope - curvature * p, root = sqrt(b * b + 4 * curvature * strength);
+  const double inverse = b > 0 ? (b + root) / (2 * strength) : 2 * curvature / (root - b);
+  return strength / p * fmax(inverse, 1.0);
+}
+
 class SimplexNewton {
  public:
-  // For how many values `memory` holds, see mixture.py. The penalty may be null.
-  __device__ SimplexNewton(int n_classes, const double* penalty, double* memory)
-      : n_(n_classes), penalty_(penalty), memory_(memory) {}
+  // For how many values `memory` holds, see mixture.py. The penalty may be null, and the strength
+  // zero; only `advance` reads them.
+  __device__ SimplexNewton(int n_classes, const double* penalty, double strength, double* memory)
+      : n_(n_classes), penalty_(penalty), strength_(strength), memory_(memory) {}
 
   __device__ Status status() const { return saved().status; }
   __device__ bool needs_hessian() const { return saved().em_steps_left == 0; }
@@ -32,13 +45,14 @@ class SimplexNewton {
     if (lane() == 0) saved() = {kSearching, kEmSteps, 0, false, 0, 0, 0, 0};
   }
 
-  // Once the search ends, this overwrites the bag's answer.
-  __device__ void advance(double* answer, int* answer_status) const {
+  // Once the search ends, this overwrites the bag's answer. Under a prior, that includes the means
+  // of (L / u)^2 there.
+  __device__ void advance(double* answer, double* squares, int* answer_status) const {
     Progress progress = saved();
     __syncwarp();
     progress.status = next(progress);
     __syncwarp();
-    if (progress.status == kOk && !program().is_strictly_convex()) {
+    if (progress.status == kOk && !has_prior() && !program().is_strictly_convex()) {
       progress.status = kNotIdentifiable;
     }
     if (lane() == 0) saved() = progress;
@@ -46,6 +60,7 @@ class SimplexNewton {
     const double* last = progress.ends_at_target ? target() : shares();
     const double total = sum_over(n_, [&](int j) { return last[j]; });
     for_own(n_, [&](int j) { answer[j] = total > 0 ? last[j] / total : 1.0 / n_; });
+    if (has_prior()) for_own(n_, [&](int j) { squares[j] = sums()[triangle(j, j)] / weight(); });
     if (lane() == 0) *answer_status = progress.status;
   }
 
@@ -80,17 +95,23 @@ class SimplexNewton {
   }
 
   __device__ double weight() const { return sums()[triangle(n_ + 1, n_ + 1)]; }
+  __device__ bool has_prior() const { return strength_ > 0; }
+  // Of the total weight: the real items', and that of each of the prior's.
+  __device__ double items_share() const { return 1 / (1 + n_ * strength_); }
+  __device__ double prior_share() const { return strength_ * items_share(); }
+  // The real items' part of a mean.
   __device__ double mean(int row, int column) const {
-    return sums()[triangle(row, column)] / weight();
+    return sums()[triangle(row, column)] / weight() * items_share();
   }
   __device__ double step(int j) const { return target()[j] - shares()[j]; }
 
   // Any optimum is kOk here, even one of many.
   __device__ Status next(Progress& progress) const {
     if (weight() == 0) return kNotIdentifiable;
+    if (progress.ends_at_target) return kOk;
     if (progress.em_steps_left > 0) {
       --progress.em_steps_left;
-      for_own(n_, [&](int j) { trial()[j] *= mean(n_ + 1, j); });
+      for_own(n_, [&](int j) { trial()[j] = trial()[j] * mean(n_ + 1, j) + prior_share(); });
       return kSearching;
     }
     const double value = evaluate_trial();
@@ -115,7 +136,9 @@ class SimplexNewton {
       double slope = 0;
       for (int k = 0; penalty_ && k < n_; ++k) slope += penalty_[j * n_ + k] * trial()[k];
       trial_gradient()[j] = slope - mean(n_ + 1, j);
-      return trial()[j] * slope / 2;
+      if (!has_prior()) return trial()[j] * slope / 2;
+      trial_gradient()[j] -= prior_share() / trial()[j];
+      return trial()[j] * slope / 2 - prior_share() * log(trial()[j]);
     });
     const double centre = sum_over(n_, [&](int j) { return trial_gradient()[j] * trial()[j]; });
     for_own(n_, [&](int j) { trial_gradient()[j] -= centre; });
@@ -149,7 +172,11 @@ class SimplexNewton {
     progress.slope = sum_over(n_, [&](int j) { return gradient()[j] * step(j); });
     const double longest = -least_below(0, n_, [&](int j) { return -fabs(step(j)); }).value;
     progress.ends_at_target = -progress.slope <= kExact && fmax(longest, progress.gap) <= kClose;
-    return progress.ends_at_target ? kOk : kSearching;
+    if (!has_prior()) return progress.ends_at_target ? kOk : kSearching;
+    // A short step may still take a tiny share to zero, which the prior forbids.
+    progress.ends_at_target &=
+        least_below(0, n_, [&](int j) { return target()[j] + step(j); }).index < 0;
+    return kSearching;  // The squares need one more pass, at the answer itself.
   }
 
   __device__ void update_hessian() const {
@@ -158,7 +185,7 @@ class SimplexNewton {
     const double across = QuadraticProgram::kTie + sum_over(n_, [&](int j) {
                             return shares()[j] * (shares()[j] * mean(j, j) + fabs(gradient()[j]));
                           });
-    const double share = 1 / weight();
+    const double share = items_share() / weight();
     for (int j = 0; j < n_; ++j) {
       for_own(n_ + 2, [&](int k) {
         const double sum = k < n_ ? sums()[j < k ? triangle(k, j) : triangle(j, k)] : 0;
@@ -166,9 +193,15 @@ class SimplexNewton {
         program().hessian(j, k) = sum * share + across + penalty;
       });
     }
+    if (!has_prior()) return;
+    for_own(n_, [&](int j) {
+      program().hessian(j, j) +=
+          barrier_curvature(prior_share(), shares()[j], 1 - mean(n_ + 1, j), mean(j, j));
+    });
   }
 
   const int n_;
   const double* const penalty_;
+  const double strength_;
   double* const memory_;
 };

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from priorshift.inputs.sources import Audit
 
 class PythonModel(ABC):
     """A model that is more than one compiled part. Its summaries keep the rows."""
+
+    follows_device: ClassVar[bool] = False
+    """Whether `solve` calls the current backend, and so can run on a GPU."""
 
     @abstractmethod
     def solve(self, bags: Bags) -> Solution: ...
@@ -98,7 +101,7 @@ def solve(model: Model, bags: Bags) -> Solution:
     backend = devices.backend.get()
     if isinstance(model, parts.Estimator):
         return backend.estimate(model, bags)
-    if backend is not cpu:
+    if backend is not cpu and not model.follows_device:
         raise cuda.no_device_version(model)
     return model.solve(bags)
 

@@ -2,11 +2,14 @@
 
 import pickle
 import sys
+from copy import copy
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 import priorshift as ps
 from priorshift.backend.cuda import runtime
@@ -57,6 +60,56 @@ def test_one_column_of_scores_answers_as_on_the_cpu(cupy, name):
     bags = new.reshape(3, 40)
     assert_allclose(q.predict(cupy.asarray(new)), q.predict(new), 0, 1e-7)
     assert_allclose(q.predict_bags(cupy.asarray(bags)), q.predict_bags(bags), 0, 1e-7)
+
+
+@cache
+def auto(n_classes, error):
+    """A fitted model, and a bag that lacks a class. With four classes it needs the regression."""
+    rng = np.random.default_rng(n_classes)
+    y = labels_for([50] * n_classes)
+    labels = np.r_[y, rng.integers(1, n_classes, 120)]
+    logs = np.log(scores_for(labels, n_classes, rng, 2))
+    logs[:, 0] = logs[:, 1] + 0.2 * rng.normal(labels % 2, 0.5)
+    x = softmax(logs, axis=1)
+    return ps.AutoQuantifier("precomputed", error=error).fit(x[: len(y)], y), x[len(y) :]
+
+
+@pytest.mark.parametrize(("n_classes", "error"), [(2, "rae"), (4, "ae"), (4, "rae")])
+def test_the_default_method_answers_as_on_the_cpu(cupy, n_classes, error):
+    q, x = auto(n_classes, error)
+    on_gpu, rng = copy(q).set_params(device="cuda"), np.random.default_rng(0)
+    weights, picks, groups = (
+        5 * rng.random(120),
+        rng.integers(120, size=(4, 50)),
+        np.arange(120) % 3,
+    )
+    calls = [
+        lambda q, rows: q.predict(rows, weights),
+        lambda q, rows: q.predict_bags(rows.reshape(4, 30, -1)),
+        lambda q, rows: q.predict_bags(rows, picks),
+        lambda q, rows: q.estimate(rows, groups).low,
+        lambda q, rows: q.estimate(q.summarize(rows, groups)).prevalence,
+    ]
+    for call in calls:
+        assert_allclose(call(on_gpu, x), call(q, x), 0, 1e-6)
+    assert_allclose(q.predict(cupy.asarray(x)), q.predict(x), 0, 1e-6)
+
+
+def test_the_default_method_runs_every_candidate_on_the_device(emulated):
+    q, x = auto(4, "ae")
+    q.predict(emulated.asarray(x))
+    assert {"log_densities_float32", "radial_basis", "solve_small_bags"} <= set(emulated.launches)
+
+
+@pytest.mark.gpu
+def test_the_default_method_at_full_size(gpu):
+    rng = np.random.default_rng(0)
+    y = labels_for([400] * 26)
+    q = ps.AutoQuantifier("precomputed", error="rae").fit(scores_for(y, 26, rng), y)
+    x = scores_for(rng.integers(20, size=200_000), 26, rng)
+    for shape in [(1, -1, 26), (-1, 250, 26)]:
+        bags = x.reshape(shape)
+        assert_allclose(q.predict_bags(gpu.asarray(bags)), q.predict_bags(bags), 0, 1e-5)
 
 
 def test_every_form_of_input_may_be_on_the_card(cupy):

@@ -9,7 +9,7 @@ from priorshift.backend.batch import Bags, Status
 from priorshift.backend.cuda import items, mixture
 from priorshift.estimation.losses import ordinal_penalty
 from tests.reference import items as reference
-from tests.reference.solvers import likelihood_gap
+from tests.reference.solvers import likelihood_gap, posterior_mode
 from tests.samples import scores_for
 
 OFFSETS = np.cumsum([0, 1, 2, 127, 129, 300])
@@ -56,6 +56,57 @@ def test_weights_indices_and_a_penalty(cupy, team):
     picks = np.r_[0, rng.integers(200, size=OFFSETS[-1] - 1)]
     weights[5::7] = 0
     assert_solves_as_the_cpu(Bags(x, OFFSETS, picks, weights), ordinal_penalty(2.0, 6))
+
+
+def assert_finds_the_cpus_mode(bags, strengths):
+    arguments = (), bags.rows.shape[1], bags, strengths
+    (shares, status), squares = cuda.posterior_mode(*arguments)
+    expected, expected_squares = cpu.posterior_mode(*arguments)
+    assert (status, expected.status) == (None, None)
+    assert shares.min() > 0
+    assert_allclose(shares, expected.shares, 0, 1e-7)
+    assert_allclose(squares, expected_squares, 1e-5, 1e-12)
+    return shares, squares
+
+
+@pytest.mark.parametrize(("n", "separation"), [(2, 0.3), (3, 8), (9, 2.5)])
+def test_the_posterior_mode_is_the_cpus_and_the_reference_one(cupy, team, n, separation):
+    x = scores(n, OFFSETS[-1], separation)
+    bags = Bags(x, OFFSETS, None, np.random.default_rng(n).random(len(x)))
+    strengths = np.array([1e3, 0.3, 1e-12, 1e-5, 1e-2])
+    shares, squares = assert_finds_the_cpus_mode(bags, strengths)
+    for b, (rows, weights) in enumerate(reference.split(bags)):
+        expected, expected_squares = posterior_mode(rows, weights, strengths[b])
+        assert_allclose(shares[b], expected, 0, 1e-7)
+        assert_allclose(squares[b], expected_squares, 1e-5, 1e-12)
+
+
+def test_each_run_of_bags_gets_its_own_strengths(cupy, monkeypatch):
+    monkeypatch.setattr(items, "PIECE_BYTES", 2**16)
+    bags = Bags(scores(33, 60), np.array([0, 10, 20, 60]))
+    assert_finds_the_cpus_mode(bags, np.array([1e-2, 1, 1e-3]))
+
+
+def test_the_weakest_prior_keeps_every_share_positive(cupy, monkeypatch):
+    monkeypatch.setattr(mixture, "_MANY_BAGS", 1)
+    x = scores(2, 4000, 0.01)
+    bags = Bags(x, np.arange(0, 4001, 40), None, np.random.default_rng(0).random(4000) ** 8)
+    (shares, status), _ = cuda.posterior_mode((), 2, bags, np.full(100, 1e-300))
+    assert status is None
+    assert shares.min() > 1e-15 / 2
+
+
+@pytest.mark.parametrize("strength", [1e-6, 0.1])
+def test_a_prior_settles_a_tie(cupy, strength):
+    x = np.array([[0.4, 0.4, 0.2], [0.1, 0.1, 0.8]])
+    shares, _ = assert_finds_the_cpus_mode(Bags(x), np.array([strength]))
+    assert_allclose(shares[0, 0], shares[0, 1])
+
+
+@pytest.mark.parametrize("strengths", [[0.0], [np.nan], [1.0, 1.0]])
+def test_the_posterior_mode_needs_one_positive_strength_for_each_bag(emulated, strengths):
+    with pytest.raises(ValueError, match="strength"):
+        cuda.posterior_mode((), 2, Bags(np.eye(2)), np.array(strengths))
 
 
 @pytest.mark.parametrize("n", [33, 77])
@@ -133,6 +184,13 @@ def test_a_bag_beyond_the_cards_memory_gets_a_clear_error(emulated):
 def test_bags_at_full_size(gpu):
     assert_solves_as_the_cpu(Bags(scores(26, 1_000_003).astype("f4")), tolerance=1e-6)
     assert_solves_as_the_cpu(Bags(scores(26, 500_000), np.arange(0, 500_001, 250)))
+
+
+@pytest.mark.gpu
+def test_posterior_modes_at_full_size(gpu):
+    x = scores(26, 1_000_000)
+    for offsets in (np.array([0, len(x)]), np.arange(0, len(x) + 1, 250)):
+        assert_finds_the_cpus_mode(Bags(x, offsets), np.log(2) / np.diff(offsets))
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from priorshift.backend import cpu, cuda, parts
-from priorshift.backend.batch import InvalidRowError
+from priorshift.backend.batch import Bags, InvalidRowError
 from tests.reference import items as reference
 
 RNG = np.random.default_rng(0)
@@ -16,6 +16,8 @@ CHAINS = {
         26,
     ),
     "margins": ((parts.NormalizedSigmoid(),), 5),
+    "projected": ((parts.CenteredLog(), parts.Projection(RNG.normal(size=(26, 26)))), 26),
+    "empty sum": ((parts.WeightedSum(2, (), np.zeros(0)),), 2),
     "wide": ((parts.Softmax(), parts.Argmax()), 700),
 }
 
@@ -34,6 +36,13 @@ def test_device_rows_are_read_through_any_strides(cupy):
     x = np.random.default_rng(0).random((301, 9), "f4")
     for view in (np.s_[::2, 1:6], np.s_[::-1, ::-2], np.s_[7:, 3:4]):
         assert_array_equal(cuda.transform((), cupy.asarray(x)[view]), x[view])
+
+
+def test_subnormal_scores_are_not_flushed_to_zero(cupy):
+    x = np.array([[1e-40, 1e-45, 0]], "f4")
+    assert_array_equal(cuda.transform((), x), x)
+    above = parts.Intervals(3, np.arange(3), np.full(3, 1e-42), np.ones(3))
+    assert_array_equal(cuda.pool((), above, Bags(x)), [[1, 0, 0]])
 
 
 def test_labels_and_ties_become_the_cpus_indicators(cupy):
@@ -78,12 +87,51 @@ def test_distances_match_the_reference(cupy, step, n_dims, unit):
     assert_allclose(cuda.transform(steps, unit * x), reference.transform(steps, unit * x), 1e-12)
 
 
+@pytest.mark.parametrize(("n_dims", "n_centers"), [(1, 1), (3, 16), (26, 97), (131, 33)])
+def test_a_radial_basis_matches_the_reference_even_far_from_the_origin(cupy, n_dims, n_centers):
+    rng = np.random.default_rng(n_dims)
+    centers, x = (30 + rng.normal(size=(n, n_dims)) / np.sqrt(n_dims) for n in (n_centers, 261))
+    x[::50] *= 100
+    steps = (parts.RadialBasis(centers, rng.normal(size=centers.shape)),)
+    assert_allclose(cuda.transform(steps, x), reference.transform(steps, x), 0, 1e-5)
+
+
+def blend(*branches):
+    return parts.WeightedSum(3, branches, np.arange(len(branches)) - 0.7)
+
+
+def test_a_weighted_sum_of_any_branches_matches_the_reference(cupy):
+    points, starts, x = cloud(3, [5, 9, 40])
+    densities, softmax = parts.LogDensities(points, starts, 0.3, True), parts.Softmax()
+    inner = blend((), (densities,), (softmax, densities, softmax))
+    outer = blend((inner,), (parts.Projection(points[:3]), inner))
+    for steps in [(inner,), (softmax, outer, softmax)]:
+        expected = reference.transform(steps, x)
+        assert_allclose(cuda.transform(steps, cupy.asarray(x)), expected, 0, 1e-11)
+
+
+def test_a_weighted_sum_names_the_row_that_a_branch_refuses(cupy):
+    x = np.full((200, 3), 1 / 3)
+    x[150, 0] = 0.5
+    with pytest.raises(InvalidRowError, match="150"):
+        cuda.transform((blend((), (parts.Probabilities(0.01),)),), x)
+
+
 def test_too_many_columns_are_refused(cupy):
     assert cuda.transform((parts.Argmax(),), np.ones((2, 6144))).sum() == 2
     with pytest.raises(ValueError, match="at most 6144 columns"):
         cuda.transform((parts.Argmax(),), np.ones((2, 6145)))
 
 
-def test_a_step_of_another_width_is_refused(cupy):
-    with pytest.raises(ValueError, match="expected 2 column"):
-        cuda.transform((parts.Affine(np.ones(2), np.ones(2)),), np.ones((2, 3)))
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (parts.Affine(np.ones(2), np.ones(2)), "expected 2 column"),
+        (parts.Projection(np.ones((3, 2))), "square"),
+        (parts.RadialBasis(np.ones((4, 3)), np.ones((4, 2))), "one coefficient"),
+        (blend((parts.EuclideanDistances(np.ones((1, 3)), np.arange(2)),)), "keep the width"),
+    ],
+)
+def test_a_step_of_the_wrong_shape_is_refused(emulated, step, message):
+    with pytest.raises(ValueError, match=message):
+        cuda.transform((step,), np.ones((2, 3)))

@@ -4,6 +4,8 @@ Rows may be on the host or on that device; everything else, results included, is
 is imported on first use.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from priorshift._typing import Floats, Rows
@@ -14,7 +16,7 @@ from priorshift.backend.cuda.mixture import maximize_likelihoods
 from priorshift.backend.cuda.pooling import pool_runs
 from priorshift.backend.cuda.runtime import no_device_version
 
-__all__ = ["estimate", "no_device_version", "pool", "solve", "transform"]
+__all__ = ["estimate", "no_device_version", "pool", "posterior_mode", "solve", "transform"]
 
 
 def transform(steps: parts.Steps, rows: Rows) -> Floats:
@@ -40,11 +42,24 @@ def estimate(estimator: parts.Estimator, bags: Bags) -> Solution:
     """Each bag's shares."""
     if isinstance(estimator, parts.Matching):
         runs = pool_runs(Items(estimator.steps, bags), estimator.pooling)
-        solutions = [solve(estimator.solver, features) for features in runs]
-    elif isinstance(estimator, parts.Likelihood):
-        solutions = list(maximize_likelihoods(Items(estimator.steps, bags), estimator))
-    else:
-        raise no_device_version(estimator)
+        return _joined([solve(estimator.solver, features) for features in runs])
+    if isinstance(estimator, parts.Likelihood):
+        items = Items(estimator.steps, bags)
+        answers = maximize_likelihoods(items, estimator.n_classes, estimator.penalty)
+        return _joined([solution for solution, _ in answers])
+    raise no_device_version(estimator)
+
+
+def posterior_mode(
+    steps: parts.Steps, n_classes: int, bags: Bags, strengths: Floats
+) -> tuple[Solution, Floats]:
+    """Each bag's likeliest shares under a symmetric Dirichlet prior, and their curvatures."""
+    answers = maximize_likelihoods(Items(steps, bags), n_classes, strengths=strengths)
+    solutions, squares = zip(*answers, strict=True)
+    return _joined(solutions), np.concatenate(squares)
+
+
+def _joined(solutions: Sequence[Solution]) -> Solution:
     status = np.concatenate(
         [np.zeros(len(shares), np.uint8) if codes is None else codes for shares, codes in solutions]
     )

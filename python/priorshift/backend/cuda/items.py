@@ -15,7 +15,7 @@ from priorshift.backend import parts
 from priorshift.backend.batch import Bags, InvalidRowError
 from priorshift.backend.cuda.rows import DeviceRows, checked_offsets
 from priorshift.backend.cuda.runtime import DeviceArray, cupy, empty_columns, upload
-from priorshift.backend.cuda.steps import run_steps, widths
+from priorshift.backend.cuda.steps import n_matrices, run_steps, widths
 
 PIECE_BYTES = 2**30
 _ALL_VALID = np.iinfo(np.int64).max
@@ -36,8 +36,8 @@ class Items:
 
         sizes = widths(steps, self._rows.shape[1])
         self.width = sizes[-1]
-        # The rows, and the input and output of a kernel; an index and a weight.
-        self._row_bytes = 8 * (3 * max(sizes) + 2)
+        # The rows and what the steps make of them; an index and a weight.
+        self._row_bytes = 8 * ((1 + n_matrices(steps)) * max(sizes) + 2)
         if self._indices is not None and count:
             self._prepare_pool(self._indices)
 

@@ -17,10 +17,13 @@ from priorshift.backend.cuda.runtime import (
     upload,
 )
 
-CloudStep: TypeAlias = parts.LogDensities | parts.ManhattanDistances | parts.EuclideanDistances
+CloudStep: TypeAlias = (
+    parts.LogDensities | parts.ManhattanDistances | parts.EuclideanDistances | parts.RadialBasis
+)
 
 # As kde.cu lays out a block.
-_THREADS, _BLOCK_QUERIES, _SHARED_BYTES = 128, 256, 128 * 64
+_THREADS, _BLOCK_QUERIES, _SHARED_BYTES, _FLOAT32_LEAF = 128, 256, 128 * 64, 16
+_GAUSSIAN_SCALE = 1 / np.sqrt(2 * np.log(2))  # Makes a kernel of bandwidth 1 a power of two.
 
 
 class Pairs(NamedTuple):
@@ -39,49 +42,71 @@ class Cloud(NamedTuple):
     dtype: np.dtype[Any]
     placing: parts.Steps
     scale: float
-    classes: DeviceArray | None
-    """A step's: each class's points, as a segment."""
-    gains: DeviceArray | None
-    """A pooling's, as powers of two."""
+    segments: DeviceArray | None = None
+    """A step's runs of points: one for each class, or one in all."""
+    factors: DeviceArray | None = None
+    """What multiplies the kernels: a basis's coefficients, or a pooling's gains as powers of 2."""
+
+    @staticmethod
+    def of(points: Floats, scale: float, float64: bool) -> "Cloud":
+        center, dtype = points.mean(axis=0), np.dtype(np.float64 if float64 else np.float32)
+        # Two steps, because scaling first would round away what the subtraction should leave.
+        placing = (
+            parts.Affine(np.ones_like(center), -center),
+            parts.Affine(np.full_like(center, scale), np.zeros_like(center)),
+        )
+        return Cloud(upload(((points - center) * scale).T, dtype).T, dtype, placing, float(scale))
 
 
 @once_per_device
 def cloud_of(part: CloudStep | parts.DensityAt) -> Cloud:
-    points, n_dims = part.points, part.points.shape[1]
+    if isinstance(part, parts.RadialBasis):
+        cloud = Cloud.of(part.centers, _GAUSSIAN_SCALE, float64=False)
+        whole = _segments(np.array([0, len(part.centers)]), part.centers)
+        return cloud._replace(segments=whole, factors=_by_leaves(part))
     if isinstance(part, parts.LogDensities | parts.DensityAt):
-        scale = 1 / (part.bandwidth * np.sqrt(2 * np.log(2)))
-        dtype = np.dtype(np.float64 if part.float64 else np.float32)
+        cloud = Cloud.of(part.points, _GAUSSIAN_SCALE / part.bandwidth, part.float64)
     else:  # Squares stay finite, whatever the features' units.
-        scale, dtype = 1 / max(1, np.abs(points).max()), np.dtype(np.float64)
-    center = points.mean(axis=0)
-    # Two steps, because scaling first would round away what the subtraction should leave.
-    placing = (
-        parts.Affine(np.ones(n_dims), -center),
-        parts.Affine(np.full(n_dims, scale), np.zeros(n_dims)),
-    )
-    classes = gains = None
-    if isinstance(part, parts.DensityAt):
-        if part.log_gains.shape != (len(points),):
-            raise ValueError("expected one gain for each point")
-        gains = upload(part.log_gains / np.log(2), dtype)
-    else:
-        starts = np.asarray(part.starts)
-        if starts[0] != 0 or starts[-1] != len(points) or (np.diff(starts) <= 0).any():
-            raise ValueError("every class needs a run of points")
-        classes, _ = split(starts[:-1], starts[1:], len(points))
-    placed = upload(((points - center) * scale).T, dtype).T
-    return Cloud(placed, dtype, placing, float(scale), classes, gains)
+        cloud = Cloud.of(part.points, 1 / max(1, np.abs(part.points).max()), float64=True)
+    if not isinstance(part, parts.DensityAt):
+        return cloud._replace(segments=_segments(np.asarray(part.starts), part.points))
+    if part.log_gains.shape != (len(part.points),):
+        raise ValueError("expected one gain for each point")
+    return cloud._replace(factors=upload(part.log_gains / np.log(2), cloud.dtype))
 
 
-def reduce_classes(step: CloudStep, queries: DeviceArray) -> DeviceArray:
+def _segments(starts: Integers, points: Floats) -> DeviceArray:
+    if starts[0] != 0 or starts[-1] != len(points) or (np.diff(starts) <= 0).any():
+        raise ValueError("every class needs a run of points")
+    return split(starts[:-1], starts[1:], len(points))[0]
+
+
+def _by_leaves(basis: parts.RadialBasis) -> DeviceArray:
+    if basis.coefficients.shape != basis.centers.shape:
+        raise ValueError("expected one coefficient for each coordinate of a centre")
+    count, n_dims = basis.centers.shape
+    padded = np.pad(basis.coefficients, [(0, -count % _FLOAT32_LEAF), (0, 0)])
+    return upload(padded.reshape(-1, _FLOAT32_LEAF, n_dims).transpose(0, 2, 1), np.float32)
+
+
+def widths(step: CloudStep) -> tuple[int, int]:
+    """How many columns it takes, and how many it gives."""
+    if isinstance(step, parts.RadialBasis):
+        return step.centers.shape[1], step.centers.shape[1]
+    return step.points.shape[1], len(step.starts) - 1
+
+
+def apply(step: CloudStep, queries: DeviceArray) -> DeviceArray:
     """Applies a step to rows that its cloud has placed."""
-    cloud = cloud_of(step)
-    out = empty_columns(len(queries), len(step.starts) - 1)
+    cloud, out = cloud_of(step), empty_columns(len(queries), widths(step)[1])
+    pairs = queries, cloud.points, cloud.segments
     if isinstance(step, parts.LogDensities):
-        _launch(f"log_densities_{cloud.dtype}", queries, cloud.points, cloud.classes, out)
+        _launch(f"log_densities_{cloud.dtype}", *pairs, out)
+    elif isinstance(step, parts.RadialBasis):
+        _launch("radial_basis", *pairs, cloud.factors, out)
     else:
         metric = "manhattan" if isinstance(step, parts.ManhattanDistances) else "euclidean"
-        _launch(f"{metric}_distances", queries, cloud.points, cloud.classes, 1 / cloud.scale, out)
+        _launch(f"{metric}_distances", *pairs, 1 / cloud.scale, out)
     return out
 
 
@@ -93,7 +118,8 @@ def kernel_sums(
     length = segment_length(len(items), ceil_div(n_points, _BLOCK_QUERIES), 256)
     segments, cuts = split(offsets[:-1], offsets[1:], length)
     out = empty((len(segments), n_points))
-    _launch(f"kernel_sums_{cloud.dtype}", cloud.points, items, segments, cloud.gains, weights, out)
+    pairs = cloud.points, items, segments
+    _launch(f"kernel_sums_{cloud.dtype}", *pairs, cloud.factors, weights, out)
     return np.add.reduceat(out.get(), cuts[:-1])
 
 

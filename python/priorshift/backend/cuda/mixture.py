@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priorshift._typing import Integers
-from priorshift.backend import parts
+from priorshift._typing import Floats, Integers
 from priorshift.backend.batch import Solution
 from priorshift.backend.cuda.items import Items
 from priorshift.backend.cuda.rows import DeviceRows, segment_length, split, upload_segments
 from priorshift.backend.cuda.runtime import (
+    ON_THE_CPU,
     SHARED_BYTES,
     THREADS,
     WARP,
@@ -20,6 +20,7 @@ from priorshift.backend.cuda.runtime import (
     empty_columns,
     launch,
     launch_threads,
+    too_wide,
     upload,
 )
 from priorshift.backend.cuda.steps import tile_bytes, tile_rows
@@ -29,6 +30,7 @@ LARGE_BAG = 2**13  # A bag with more items is shared among many blocks.
 STEPS_PER_WAIT = 16  # Most bags need fewer, so the host waits once.
 
 _MOST_FLOAT64_VALUES = 2**18  # As on the CPU, larger bags keep their likelihoods in float32.
+_LEAST_STRENGTH = 1e-15  # As on the CPU.
 _MANY_BAGS = 512  # Enough to fill a card with a warp for each.
 _MOST_SUMS = 2**22  # How many partial sums a step may write, unless the bags are many.
 _SEARCHING = -1
@@ -38,10 +40,12 @@ class Problem(NamedTuple):
     likelihoods: DeviceRows
     weights: DeviceArray | None
     penalty: DeviceArray | None
+    strengths: DeviceArray | None
     searches: DeviceArray | None
     search_size: int
     tile_rows: int
     shares: DeviceArray
+    squares: DeviceArray
     status: DeviceArray
 
     def for_blocks_of(self, threads: int) -> tuple["Problem", int]:
@@ -51,38 +55,55 @@ class Problem(NamedTuple):
         return self._replace(tile_rows=height), tile_bytes(width, height)
 
 
-def maximize_likelihoods(items: Items, estimator: parts.Likelihood) -> Iterator[Solution]:
-    """The bags' answers, a run at a time."""
-    n = _checked_classes(items, estimator)
-    penalty = None if estimator.penalty is None else upload(estimator.penalty, np.float64)
+def maximize_likelihoods(
+    items: Items, n: int, penalty: Floats | None = None, strengths: Floats | None = None
+) -> Iterator[tuple[Solution, Floats | None]]:
+    """The bags' answers, a run at a time; under a prior, with the squares of `posterior_mode`."""
+    _check(items, n, penalty, strengths)
     for run in items.runs(8 * _search_size(n)):
-        whole = items.positions(run)
-        offsets = items.offsets_in(whole, run)
-        sizes = np.diff(offsets)
-        all_large = (sizes * n > _MOST_FLOAT64_VALUES).all()
-        likelihoods = _store(items, run, np.dtype(np.float32 if all_large else np.float64))
-        shares, status = empty((len(sizes), n)), upload(np.full(len(sizes), _SEARCHING), np.int32)
-        rows, weights = DeviceRows.of(likelihoods), items.weights(whole)
-        problem = Problem(rows, weights, penalty, None, _search_size(n), 0, shares, status)
-        if len(small := np.flatnonzero(sizes <= LARGE_BAG)):
-            _solve_small(problem, offsets, small)
-        if len(large := np.flatnonzero(sizes > LARGE_BAG)):
-            _solve_large(problem, offsets, large)
-        yield Solution(shares.get(), status.get().astype(np.uint8))
+        yield _solve_run(items, run, penalty, None if strengths is None else strengths[run])
 
 
-def _checked_classes(items: Items, estimator: parts.Likelihood) -> int:
-    n = estimator.n_classes
+def _check(items: Items, n: int, penalty: Floats | None, strengths: Floats | None) -> None:
     if n > MOST_CLASSES:
-        raise ValueError(
-            f"On a GPU this method takes at most {MOST_CLASSES} classes, not {n}. Pass "
-            'device="cpu", with X on the host.'
-        )
+        raise too_wide(f"{MOST_CLASSES} classes", n)
     if n < 2 or items.width != n:
         raise ValueError("expected one likelihood for each of two or more classes")
-    if estimator.penalty is not None and estimator.penalty.shape != (n, n):
+    if penalty is not None and penalty.shape != (n, n):
         raise ValueError("the penalty needs a row and a column for each class")
-    return n
+    if strengths is not None:
+        if strengths.shape != (len(items.offsets) - 1,):
+            raise ValueError("expected one strength for each bag")
+        if not ((strengths > 0) & (strengths < 1e300)).all():
+            raise ValueError("strengths must be positive and finite")
+
+
+def _solve_run(
+    items: Items, run: slice, penalty: Floats | None, strengths: Floats | None
+) -> tuple[Solution, Floats | None]:
+    n, whole = items.width, items.positions(run)
+    offsets = items.offsets_in(whole, run)
+    sizes = np.diff(offsets)
+    all_large = (sizes * n > _MOST_FLOAT64_VALUES).all()
+    likelihoods = _store(items, run, np.dtype(np.float32 if all_large else np.float64))
+    problem = Problem(
+        DeviceRows.of(likelihoods),
+        items.weights(whole),
+        None if penalty is None else upload(penalty, np.float64),
+        None if strengths is None else upload(np.maximum(strengths, _LEAST_STRENGTH), np.float64),
+        searches=None,
+        search_size=_search_size(n),
+        tile_rows=0,
+        shares=empty((len(sizes), n)),
+        squares=empty((len(sizes), n)),
+        status=upload(np.full(len(sizes), _SEARCHING), np.int32),
+    )
+    if len(small := np.flatnonzero(sizes <= LARGE_BAG)):
+        _solve_small(problem, offsets, small)
+    if len(large := np.flatnonzero(sizes > LARGE_BAG)):
+        _solve_large(problem, offsets, large)
+    solution = Solution(problem.shares.get(), problem.status.get().astype(np.uint8))
+    return solution, None if strengths is None else problem.squares.get()
 
 
 def _n_sums(n_classes: int) -> int:
@@ -104,7 +125,7 @@ def _store(items: Items, run: slice, dtype: np.dtype[np.floating]) -> DeviceArra
         raise MemoryError(
             f"This method keeps a bag's likelihoods on the GPU, and those of {count} items take "
             f"{count * items.width * dtype.itemsize / 2**30:.3g} GiB, which is more than is free. "
-            'Free some, or pass device="cpu", with X on the host.'
+            f"Free some, or pass {ON_THE_CPU}."
         ) from error
     for piece in items.pieces(run):
         items.copy_to(likelihoods[piece.start - whole.start : piece.stop - whole.start], piece)

@@ -5,7 +5,6 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from priorshift.backend import parts
 from priorshift.backend.cuda import kde
@@ -16,9 +15,11 @@ from priorshift.backend.cuda.runtime import (
     WARP,
     DeviceArray,
     ceil_div,
+    cupy,
     empty_columns,
     launch,
     no_device_version,
+    too_wide,
     upload,
 )
 
@@ -34,6 +35,7 @@ _SCORE_STEPS = (
     parts.NormalizedSigmoid,
     parts.Argmax,
     parts.LineTable,
+    parts.Projection,
 )
 MOST_COLUMNS = SHARED_BYTES // 8
 
@@ -43,43 +45,67 @@ def widths(steps: parts.Steps, n_cols: int) -> list[int]:
     return list(accumulate(steps, _width_after, initial=n_cols))
 
 
+def n_matrices(steps: parts.Steps) -> int:
+    """How many exist at once, at most: a kernel's input and output, and each open sum's."""
+    sums = (step for step in steps if isinstance(step, parts.WeightedSum))
+    return 2 + max((n_matrices(branch) for step in sums for branch in step.branches), default=0)
+
+
 def run_steps(
-    steps: parts.Steps, rows: DeviceRows, first_invalid: DeviceArray, out: DeviceArray = None
+    steps: parts.Steps,
+    rows: DeviceRows,
+    first_invalid: DeviceArray,
+    out: DeviceArray = None,
+    adds: bool = False,
 ) -> DeviceArray:
     """The rows after the steps, with contiguous columns: in `out`, or else in a float64 matrix."""
     pending: parts.Steps = ()
     for step in steps:
         if isinstance(step, kde.CloudStep):
             cloud = kde.cloud_of(step)
-            queries = run_scores((*pending, *cloud.placing), rows, first_invalid, cloud.dtype)
-            rows, pending = DeviceRows.of(kde.reduce_classes(step, queries)), ()
+            queries = empty_columns(rows.n_positions, kde.widths(step)[0], cloud.dtype)
+            _run_scores((*pending, *cloud.placing), rows, first_invalid, queries)
+            rows, pending = DeviceRows.of(kde.apply(step, queries)), ()
+        elif isinstance(step, parts.WeightedSum):
+            if pending:
+                rows = DeviceRows.of(_run_scores(pending, rows, first_invalid))
+            rows, pending = DeviceRows.of(_add_branches(step, rows, first_invalid)), ()
         else:
             pending += (step,)
     if steps and not pending and out is None:
         return rows.data
-    return run_scores(pending, rows, first_invalid, out=out)
+    return _run_scores(pending, rows, first_invalid, out, adds)
 
 
-def run_scores(
+def _add_branches(
+    step: parts.WeightedSum, rows: DeviceRows, first_invalid: DeviceArray
+) -> DeviceArray:
+    n = step.n_cols
+    total = cupy().zeros((n, rows.n_positions), np.float64).T
+    for branch, weight in zip(step.branches, step.weights, strict=True):
+        weighted = (*branch, parts.Affine(np.full(n, weight), np.zeros(n)))
+        run_steps(weighted, rows, first_invalid, total, adds=True)
+    return total
+
+
+def _run_scores(
     steps: parts.Steps,
     rows: DeviceRows,
     first_invalid: DeviceArray,
-    dtype: DTypeLike = np.float64,
     out: DeviceArray = None,
+    adds: bool = False,
 ) -> DeviceArray:
     sizes = widths(steps, rows.n_cols)
-    if max(sizes) > MOST_COLUMNS:
-        raise ValueError(
-            f"On a GPU this method takes at most {MOST_COLUMNS} columns or classes, not "
-            f'{max(sizes)}. Pass device="cpu", with X on the host.'
-        )
+    copies = 2 if any(isinstance(step, parts.Projection) for step in steps) else 1
+    if (tile_width := copies * max(sizes)) > MOST_COLUMNS:
+        raise too_wide(f"{MOST_COLUMNS // copies} columns or classes", max(sizes))
     if out is None:
-        out = empty_columns(rows.n_positions, sizes[-1], dtype)
+        out = empty_columns(rows.n_positions, sizes[-1])
     program, parameters = [], [np.zeros(1)]
     for step, width in zip(steps, sizes[1:], strict=True):
         program.append((_SCORE_STEPS.index(type(step)), sum(map(len, parameters)), width))
         parameters.extend(map(np.ravel, _parameters(step)))
-    height = tile_rows(max(sizes), THREADS)
+    height = tile_rows(tile_width, THREADS)
     launch(
         "scores.apply_steps",
         ceil_div(rows.n_positions, height),
@@ -89,9 +115,10 @@ def run_scores(
         upload(np.concatenate(parameters), np.float64),
         height,
         DeviceRows.of(out),
+        adds,
         first_invalid,
         threads=WARP * ceil_div(height, WARP),
-        shared=tile_bytes(max(sizes), height),
+        shared=tile_bytes(tile_width, height),
     )
     return out
 
@@ -118,12 +145,14 @@ def _parameters(step: parts.Step) -> Iterator[Any]:
         case parts.LineTable(low, high, coefficients):
             yield low, len(coefficients) / (high - low), len(coefficients) - 1
             yield coefficients
+        case parts.Projection(matrix):
+            yield matrix
 
 
 def _width_after(n_cols: int, step: parts.Step) -> int:
     """The kernels trust their parts, so this also checks the shapes that they index by."""
     if isinstance(step, kde.CloudStep):
-        needed, width = step.points.shape[1], len(step.starts) - 1
+        needed, width = kde.widths(step)
     elif isinstance(step, parts.Complement):
         needed, width = 1, 2
     elif isinstance(step, parts.OneHot):
@@ -134,6 +163,14 @@ def _width_after(n_cols: int, step: parts.Step) -> int:
         if step.coefficients.shape[1:] != (8,) or not len(step.coefficients):
             raise ValueError("expected 8 coefficients a cell")
         needed = width = 2
+    elif isinstance(step, parts.Projection):
+        needed, width = step.matrix.shape
+        if needed != width:
+            raise ValueError("expected a square matrix")
+    elif isinstance(step, parts.WeightedSum):
+        needed = width = step.n_cols
+        if any(set(widths(branch, width)) != {width} for branch in step.branches):
+            raise ValueError("a branch's steps must keep the width")
     elif type(step) in _SCORE_STEPS:
         needed = width = n_cols
     else:

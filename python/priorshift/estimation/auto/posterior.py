@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from priorshift._typing import Floats, Rows
-from priorshift.backend import cpu, parts
+from priorshift.backend import cpu, devices, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation.models import PythonModel
 from priorshift.inputs.errors import warn
@@ -34,10 +34,12 @@ class PosteriorShares(PythonModel):
     error: Error
     audit_size: int
 
+    follows_device = True
+
     def solve(self, bags: Bags) -> Solution:
         sizes = _sizes(bags).clip(1e-3, 1e14)[:, None]
         strengths = _IMAGINED / sizes
-        (mode, status), squares = cpu.posterior_mode(
+        (mode, status), squares = devices.backend.get().posterior_mode(
             self.steps, self.n_classes, bags, strengths[:, 0]
         )
         # What is wanted is the mix of the bag's own items, so the imagined ones leave again.

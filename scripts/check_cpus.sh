@@ -9,6 +9,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export OPENBLAS_NUM_THREADS=1
+unset OPENBLAS_CORETYPE  # It would force instructions that the emulated CPU lacks.
 
 check() {  # FOLDER WHEEL ARCHITECTURE QEMU_ARGUMENTS...
   # Under any other name, Hypothesis takes the libraries for our own code, and parses them all.

@@ -13,7 +13,7 @@ from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import Quantifier
 from priorshift.methods.one_vs_all import OneVsAll
 
-ABOUT_TRAINING = ("classifier", "cv", "n_jobs")  # The scores are given, so nothing is trained.
+ABOUT_TRAINING = ("classifier", "cv", "n_jobs", "device")  # Nothing is trained, or scored yet.
 _WORDS = {"none": None, "true": True, "false": False}
 
 

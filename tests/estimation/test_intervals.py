@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 
 import priorshift as ps
+from tests.samples import features_for, labels_for
 
 # 100 negatives of which 10 are flagged, and 100 positives of which 90 are.
 AUDIT = np.repeat([0.0, 1.0, 1.0, 0.0], [90, 10, 90, 10]), np.repeat([0, 1], 100)
@@ -124,3 +127,28 @@ def test_a_method_without_a_checked_interval_says_so(draw, quantifier):
 def test_the_level_must_be_a_probability(level):
     with pytest.raises(ValueError, match="level"):
         ps.PACC("precomputed").fit(*AUDIT).estimate([0.0], level=level)
+
+
+def test_retraining_a_classifier_after_its_folds_is_not_taken_for_a_poor_fit():
+    images, y = load_digits(return_X_y=True)
+    alarms = 0
+    for seed in range(12):
+        X, bag, labels, _ = train_test_split(images / 16, y, test_size=0.5, random_state=seed)
+        q = ps.PACC(LogisticRegression(C=0.2)).fit(X, labels)
+        alarms += q.estimate(bag).status[0] == "poor_fit"
+    assert alarms <= 1
+
+
+@pytest.mark.parametrize("method", [ps.PACC, ps.AutoQuantifier])
+def test_intervals_allow_for_a_classifier_whose_scores_drift_with_its_training_size(method):
+    class Drifting(LogisticRegression):
+        def fit(self, X, y):
+            super().fit(X, y).intercept_ += len(X) / 1000 - 4
+            return self
+
+    rng = np.random.default_rng(0)
+    y, truth = labels_for([2000, 2000]), labels_for([3500, 1500])
+    X, bag = (features_for(labels, 2, rng, separation=1.5) for labels in (y, truth))
+    found = method(Drifting()).fit(X, y).estimate(bag)
+    assert found.prevalence[0, 1] > 0.4
+    assert 0.2 < found.low[0, 1] < 0.3

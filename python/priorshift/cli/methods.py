@@ -1,6 +1,5 @@
 """Methods and their settings, by the names that the command line gives them."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -61,7 +60,6 @@ def _score_methods() -> dict[str, type]:
         _short(cls.__name__): cls
         for cls in classes.every_class()
         if issubclass(cls, ScoreQuantifier)
-        and not (inspect.isabstract(cls) or cls.__name__.startswith("_"))
     }
 
 

@@ -13,7 +13,7 @@ from scipy import linalg, optimize
 
 from priorshift._typing import Floats
 from priorshift.backend import parts
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 Calibration: TypeAlias = Literal["platt", "temperature", "bcts", "vector", "vector_no_bias"]
 

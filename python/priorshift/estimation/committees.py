@@ -11,7 +11,7 @@ from priorshift.backend.batch import Bags, Solution
 from priorshift.estimation import models
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.representations import Histogram
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 _N_BINS = 8
 

@@ -15,8 +15,8 @@ from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.models import PooledModel
 from priorshift.estimation.projected_gradient import Objective, minimize_on_simplex
 from priorshift.estimation.representations import Encoding
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import RowError
-from priorshift.inputs.sources import Audit
 from priorshift.inputs.tables import as_numbers
 
 

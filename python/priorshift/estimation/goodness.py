@@ -13,7 +13,7 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags
 from priorshift.backend.grouping import Winner
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 _FALSE_ALARM_RATE = 0.005
 _LEAST_ITEMS_IN_CELL = 15
@@ -50,7 +50,9 @@ class GoodnessOfFit:
                 edges = np.union1d(edges, _quantiles(winners[won], balanced[won], min(most, 3)))
         lows, highs = np.append(-np.inf, edges), np.append(edges, np.inf)
         cells = parts.Intervals(audit.values.shape[1], np.full(len(lows), column), lows, highs)
-        return GoodnessOfFit(audit.steps, cells, audit.class_features(cells), sizes)
+        # A refit moves the cells' shares about as much as drawing the audit again would.
+        worth = np.maximum(sizes // (1 + audit.n_refits), 1)
+        return GoodnessOfFit(audit.steps, cells, audit.class_features(cells), worth)
 
     def pool(self, bags: Bags) -> Floats:
         return cpu.pool(self.steps, self.cells, bags)

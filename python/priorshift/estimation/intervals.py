@@ -16,13 +16,15 @@ from priorshift.backend import parts
 from priorshift.backend.batch import Bags
 from priorshift.backend.grouping import Debiasing, debias
 from priorshift.estimation import sketch
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 # Beyond this many items of a class, more would cost time and file space and gain little.
 _MOST_AUDIT_ITEMS = 20_000
 
 # The variances are themselves estimated, from terms with heavy tails.
 _INFLATION = 1.1
+# Values from folds do not show how the final model differs from the folds' own.
+_INFLATION_PER_REFIT = 0.1
 
 
 @parts.record
@@ -38,6 +40,10 @@ class IntervalModel:
     adaptive: bool
     audit: Debiasing
     audit_sizes: Integers
+    inflation: float
+    """The factor on the normal quantile."""
+    drift: Floats | None
+    """Row j is how far the classifier's final training moved the estimate for class j's items."""
 
     @staticmethod
     def fit(audit: Audit, adaptive: bool) -> "IntervalModel":
@@ -54,7 +60,8 @@ class IntervalModel:
             spread = map(np.linspace, starts[:-1], starts[1:] - 1, sizes)
             kept = np.concatenate(list(spread)).round().astype(np.int64)
             stored = Debiasing(values[kept], np.repeat(1 / sizes, sizes), np.cumsum([0, *sizes]))
-        return IntervalModel(audit.steps, adaptive, stored, sizes)
+        inflation = _INFLATION + _INFLATION_PER_REFIT * audit.n_refits
+        return IntervalModel(audit.steps, adaptive, stored, sizes, inflation, _drift(audit, stored))
 
     def bounds(
         self, steps: parts.Steps, bags: Bags, shares: Floats, sizes: Floats, level: float
@@ -88,10 +95,23 @@ class IntervalModel:
             (own - rest_in_bag) / m - 2 * rest_in_audit,
             rest_in_bag / m + rest_in_audit + 1 / (8 * n * m**2),
         )
-        low, high = _not_rejected(center, variance, _INFLATION * ndtri(0.5 + level / 2))
+        low, high = _not_rejected(center, variance, self.inflation * ndtri(0.5 + level / 2))
+        if self.drift is not None:
+            # It is measured on training items, so it may only widen the interval, not move it.
+            moved = shares @ self.drift
+            low, high = (low - moved.clip(min=0)).clip(0, 1), (high - moved.clip(max=0)).clip(0, 1)
         unbounded = np.isnan(low).sum(axis=1) == n
         low, high = np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)
         return np.minimum(low, shares), np.maximum(high, shares), unbounded
+
+
+def _drift(audit: Audit, stored: Debiasing) -> Floats | None:
+    if audit.refit is None:
+        return None
+    n = audit.n_classes
+    even = np.full((n, 3, n), 1 / n)
+    before, after = (debias(audit.steps, stored, even, bags)[:, 0] for bags in audit.refit)
+    return np.nan_to_num(after - before)
 
 
 def _others(values: Floats) -> Floats:

@@ -7,8 +7,8 @@ from priorshift.estimation import losses
 from priorshift.estimation.custom import CustomMatching, ItemFeatures, LossSolver
 from priorshift.estimation.models import INDISTINGUISHABLE, Fit
 from priorshift.estimation.representations import DensityOverlaps, Distances, Representation
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.parameters import check_choice
-from priorshift.inputs.sources import Audit
 
 
 def fit_matching(audit: Audit, representation: Any, loss: Any, ordinal: float = 0.0) -> Fit:

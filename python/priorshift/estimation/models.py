@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from priorshift._typing import Floats, Rows
 from priorshift.backend import cpu, cuda, devices, parts
 from priorshift.backend.batch import Bags, Solution, Status
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import listing, show, warn
-from priorshift.inputs.sources import Audit
 
 
 class PythonModel(ABC):

@@ -9,9 +9,9 @@ from priorshift._slicing import chunks
 from priorshift._typing import Floats, Integers, Rows, Table
 from priorshift.backend import parts
 from priorshift.estimation.representations import Encoding
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.features import FeatureReader, Matrix, as_dense
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit
 from priorshift.inputs.tables import Columns
 
 MOST_BITS = 52  # A pattern is held as a whole number in a float.

@@ -13,8 +13,8 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import cpu, parts
 from priorshift.estimation import kde
 from priorshift.estimation.calibration import as_probabilities
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.parameters import check_choice, check_flag, check_integer
-from priorshift.inputs.sources import Audit
 
 _MOST_BINS = 100_000
 

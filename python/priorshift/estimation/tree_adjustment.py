@@ -9,7 +9,7 @@ from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags, Solution
 from priorshift.backend.learners import Trees
 from priorshift.estimation.models import INDISTINGUISHABLE, Fit, PooledModel
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 _BLOCK_FEATURES = 1 << 18  # Bounds the memory for bags x trees x classes, however many bags.
 

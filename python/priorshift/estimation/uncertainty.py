@@ -14,7 +14,7 @@ from priorshift.estimation.calibration import CalibrationError, as_probabilities
 from priorshift.estimation.goodness import GoodnessOfFit
 from priorshift.estimation.intervals import IntervalModel
 from priorshift.estimation.models import PooledModel
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 
 @parts.record

@@ -14,12 +14,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import InputTags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from priorshift._typing import Rows, Table
+from priorshift._typing import Integers, Rows, Table
+from priorshift.inputs.audit import Audit, Refit
 from priorshift.inputs.errors import RowError, listing
-from priorshift.inputs.folds import Fold, split_folds, tested_rows
+from priorshift.inputs.folds import Fold, probe_rows, split_folds, tested_rows
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import Kind, ScoreFormat, Scores
-from priorshift.inputs.sources import Audit, ScoreSource, apply_classifier, naming_bad_features
+from priorshift.inputs.sources import ScoreSource, apply_classifier, naming_bad_features
 from priorshift.inputs.tables import Columns, take_rows
 from priorshift.inputs.texts import is_text
 
@@ -30,6 +31,8 @@ _KINDS: dict[str, Kind] = {
     "decision_function": "margin",
     "predict": "label",
 }
+# How many training items show how the final model differs from the folds'.
+_N_PROBES = 2000
 # Settings that make a classifier's probabilities assume some other mix than its training set's.
 _REWEIGHTINGS = (
     "class_weight",
@@ -97,20 +100,34 @@ def _train(
     if scoring.classifier is None:
         _check_suits_default(X)
     folds = split_folds(scoring.cv, X, labels, scoring.random_state)
+    probes = probe_rows(labels, folds, _N_PROBES)
     with naming_bad_features(X):
-        (source, _), *held_out = Parallel(n_jobs=n_jobs)(
-            delayed(_fit_fold)(classifier, scoring.output, X, labels, fold)
-            for fold in [None, *folds]
+        source, *outputs = Parallel(n_jobs=n_jobs)(
+            [
+                delayed(_fit_all)(classifier, scoring.output, X, labels),
+                *(
+                    delayed(_fit_fold)(classifier, scoring.output, X, labels, fold, probe)
+                    for fold, probe in zip(folds, probes, strict=True)
+                ),
+            ]
         )
     if assumes_training_mix(classifier):
         source = replace(source, format=replace(source.format, prior=labels.prevalence))
-    tested = tested_rows(folds)
+    if not folds:
+        return source, Audit.read(source, np.zeros((0, 1)), labels.take(tested_rows(folds)))
+
+    def read(rows: Rows, items: Integers) -> Audit:
+        try:
+            return Audit.read(source, rows, labels.take(items))
+        except RowError as error:
+            raise RowError(int(items[error.row]), error.problem) from None
+
+    held_out, before = map(np.concatenate, zip(*outputs, strict=True))
+    tested, probed = tested_rows(folds), np.concatenate(probes)
     order = np.argsort(tested, kind="stable")
-    rows = np.concatenate([rows for _, rows in held_out])[order] if folds else np.zeros((0, 1))
-    try:
-        return source, Audit.read(source, rows, labels.take(tested[order]))
-    except RowError as error:
-        raise RowError(int(tested[order][error.row]), error.problem) from None
+    audit, after = read(held_out[order], tested[order]), source.rows(take_rows(X, probed))
+    refit = Refit(*(read(rows, probed).class_bags(rows) for rows in (before, after)))
+    return source, replace(audit, n_refits=1, refit=refit)
 
 
 def _check_suits_default(X: Table) -> None:
@@ -127,18 +144,19 @@ def _check_suits_default(X: Table) -> None:
         )
 
 
-def _fit_fold(
-    classifier: Any, output: Output, X: Table, labels: Labels, fold: Fold | None
-) -> tuple[Any, Rows | None]:
-    """Without a fold, the source trained on everything; with one, only its held-out rows."""
-    y = labels.classes[labels.codes]
+def _fit_all(classifier: Any, output: Output, X: Table, labels: Labels) -> ScoreSource:
     model = clone(classifier)
-    if fold is None:
-        model.fit(X, y)
-        return _source_of(model, output, X, labels), None
+    model.fit(X, labels.classes[labels.codes])
+    return _source_of(model, output, X, labels)
+
+
+def _fit_fold(
+    classifier: Any, output: Output, X: Table, labels: Labels, fold: Fold, probes: Integers
+) -> tuple[Rows, Rows]:
+    """The fold's model's rows for its held-out items, and for the probes."""
     train, test = fold
-    model.fit(take_rows(X, train), y[train])
-    return None, _source_of(model, output, X, labels).rows(take_rows(X, test))
+    source = _fit_all(classifier, output, take_rows(X, train), labels.take(train))
+    return source.rows(take_rows(X, test)), source.rows(take_rows(X, probes))
 
 
 def _source_of(fitted: Any, output: Output, X: Table, labels: Labels) -> ScoreSource:

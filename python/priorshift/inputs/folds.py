@@ -48,6 +48,15 @@ def tested_rows(folds: list[Fold]) -> Integers:
     return np.concatenate([test for _, test in folds] or [np.zeros(0, np.int64)])
 
 
+def probe_rows(labels: Labels, folds: list[Fold], size: int) -> list[Integers]:
+    """A random few of each class among each fold's training rows: about ``size`` in all."""
+    rng, each = np.random.default_rng(0), size // max(len(folds) * len(labels.classes), 1) + 1
+    return [
+        train[_rank_in_class(labels.take(train), rng.permutation(len(train))) < each]
+        for train, _ in folds
+    ]
+
+
 def _stratified_folds(labels: Labels, n_folds: int) -> list[Fold]:
     """Each class is cut into consecutive runs, so neighbouring rows tend to share a fold."""
     counts = labels.counts

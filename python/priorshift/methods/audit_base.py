@@ -10,9 +10,10 @@ from priorshift._typing import Table
 from priorshift.backend import devices
 from priorshift.estimation import models
 from priorshift.estimation.uncertainty import Uncertainty
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Output, Scoring, fit_scorer
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit, FeatureSource, Source, reads_in_place
+from priorshift.inputs.sources import FeatureSource, Source, reads_in_place
 from priorshift.inputs.tables import Columns
 from priorshift.methods.base import Quantifier, quantifier
 from priorshift.methods.fitted import Fitted

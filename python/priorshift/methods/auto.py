@@ -9,12 +9,12 @@ from priorshift.backend.batch import Status
 from priorshift.estimation.auto.blend import KNOWN_MIX, UNKNOWN_MIX, Blend
 from priorshift.estimation.auto.candidates import candidates
 from priorshift.estimation.auto.posterior import Error, PosteriorShares
-from priorshift.estimation.auto.report import Report
+from priorshift.estimation.auto.report import BlendReport
 from priorshift.estimation.auto.sample import Sample
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.models import Doubt, Fit
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.parameters import check_choice
-from priorshift.inputs.sources import Audit
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
 
@@ -27,7 +27,7 @@ _NO_BETTER_THAN_GUESSING = Doubt(
 
 @parts.record
 class AutoModel(PosteriorShares):
-    report: Report
+    report: BlendReport
 
 
 @quantifier
@@ -74,7 +74,7 @@ class AutoQuantifier(ScoreQuantifier):
         return str(self._report)
 
     @property
-    def _report(self) -> Report:
+    def _report(self) -> BlendReport:
         model = self._fitted.model
         assert isinstance(model, AutoModel)
         return model.report
@@ -87,7 +87,7 @@ class AutoQuantifier(ScoreQuantifier):
         sample = Sample.draw(audit, self.random_state)
         blend = Blend.fit(candidates(sample, mix), sample, priors)
         likelihoods = blend.likelihoods(sample.audit)
-        report = Report.of(blend, sample, self.error, self.random_state)
+        report = BlendReport.of(blend, sample, self.error, self.random_state)
         doubt = _NO_BETTER_THAN_GUESSING if blend.log_loss > 0.999 * np.log(n) else None
         model = AutoModel(likelihoods.steps, n, self.error, len(sample.ranks), report)
         return Fit(model, doubt, lambda: likelihoods)

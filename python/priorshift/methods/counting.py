@@ -11,9 +11,9 @@ from priorshift.estimation import losses
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.models import INDISTINGUISHABLE, Doubt, Fit
 from priorshift.estimation.representations import Posteriors, Predictions, Representation
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Output, gives_margins
 from priorshift.inputs.parameters import check_choice, check_number
-from priorshift.inputs.sources import Audit
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
 

@@ -16,10 +16,11 @@ from priorshift.estimation.calibration import (
 )
 from priorshift.estimation.losses import ordinal_penalty
 from priorshift.estimation.models import Doubt, Fit, warn_of_doubts
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import assumes_training_mix, gives_margins
 from priorshift.inputs.parameters import check_choice
 from priorshift.inputs.shares import as_mix, order_by_name
-from priorshift.inputs.sources import Audit, transform_rows
+from priorshift.inputs.sources import transform_rows
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
 

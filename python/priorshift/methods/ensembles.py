@@ -12,11 +12,12 @@ from priorshift._progress import progress
 from priorshift._typing import Floats, Integers, Table
 from priorshift.backend.batch import Bags
 from priorshift.estimation.committees import Choice, NearestHistogram, NearestPrevalence
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Scoring, fit_scorer
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_choice, check_integer
 from priorshift.inputs.scores import Scores
-from priorshift.inputs.sources import Audit, Source
+from priorshift.inputs.sources import Source
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.inputs.tables import take_rows
 from priorshift.methods.audit_base import ScoreQuantifier

@@ -13,8 +13,8 @@ from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Density, DensityOverlaps
 from priorshift.estimation.uncertainty import calibrated_likelihoods
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.parameters import check_choice, check_number
-from priorshift.inputs.sources import Audit
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
 

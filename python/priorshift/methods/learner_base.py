@@ -7,12 +7,13 @@ import numpy as np
 
 from priorshift._typing import Integers, Rows, Table
 from priorshift.backend.parts import record
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import RowError
 from priorshift.inputs.features import FeatureReader, Matrix
 from priorshift.inputs.folds import split_folds
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat
-from priorshift.inputs.sources import Audit, Source, transform_rows
+from priorshift.inputs.sources import Source, transform_rows
 from priorshift.inputs.tables import Columns
 from priorshift.methods.audit_base import AuditQuantifier
 from priorshift.methods.base import quantifier

@@ -12,9 +12,9 @@ from priorshift._typing import Table
 from priorshift.backend import parts
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.representations import Encoding, Representation
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Scoring, fit_scorer, settings_key
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit
 from priorshift.inputs.stock_classifiers import Stock
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import CompositeQuantifier, quantifier

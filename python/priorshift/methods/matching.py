@@ -9,7 +9,7 @@ from priorshift.backend import parts
 from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Distances, Histogram, Posteriors
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 from priorshift.methods.audit_base import FeatureQuantifier, ScoreQuantifier
 from priorshift.methods.base import quantifier
 

@@ -14,11 +14,11 @@ from priorshift.backend import parts
 from priorshift.estimation.committees import Choice, Committee, Merge
 from priorshift.estimation.models import Doubt
 from priorshift.estimation.uncertainty import Uncertainty
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import RowError, listing, warn
 from priorshift.inputs.folds import split_folds
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.sources import (
-    Audit,
     FeatureSource,
     JoinedSources,
     ScoreSource,

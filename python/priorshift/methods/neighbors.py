@@ -12,10 +12,11 @@ from priorshift._typing import Table
 from priorshift.estimation.matching import fit_matching
 from priorshift.estimation.models import Fit
 from priorshift.estimation.representations import Predictions
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Scoring, fit_scorer
 from priorshift.inputs.labels import Labels, codes_among
 from priorshift.inputs.parameters import check_integer, check_number
-from priorshift.inputs.sources import Audit, Source
+from priorshift.inputs.sources import Source
 from priorshift.inputs.tables import Columns
 from priorshift.methods.audit_base import AuditQuantifier
 from priorshift.methods.base import quantifier

@@ -10,10 +10,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from priorshift._typing import Table
 from priorshift.estimation.committees import OneVsAllModel
 from priorshift.estimation.uncertainty import Uncertainty
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import holding_warnings, show, warn
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import ScoreFormat, Scores
-from priorshift.inputs.sources import Audit, FeatureSource, JoinedSources, ScoreSource, Source
+from priorshift.inputs.sources import FeatureSource, JoinedSources, ScoreSource, Source
 from priorshift.inputs.tables import Columns
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import CompositeQuantifier, Quantifier, quantifier

@@ -13,13 +13,14 @@ from priorshift.estimation import models
 from priorshift.estimation.calibration import as_probabilities
 from priorshift.estimation.networks import Standardizer
 from priorshift.estimation.quanet import QuaNetReading
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.classifiers import Scoring, fit_scorer
 from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.folds import hold_out
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_number
 from priorshift.inputs.scores import Scores
-from priorshift.inputs.sources import Audit, ScoreSource, transform_rows
+from priorshift.inputs.sources import ScoreSource, transform_rows
 from priorshift.inputs.tables import Columns, as_numbers, take_rows
 from priorshift.methods.base import quantifier
 from priorshift.methods.counting import ACC, CC, PACC, PCC

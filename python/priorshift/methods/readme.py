@@ -18,10 +18,11 @@ from priorshift.estimation.patterns import (
     PatternSource,
     pattern_frequencies,
 )
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.features import FeatureReader
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_choice, check_integer
-from priorshift.inputs.sources import Audit, Source
+from priorshift.inputs.sources import Source
 from priorshift.methods.audit_base import AuditQuantifier
 from priorshift.methods.base import quantifier
 

@@ -15,6 +15,7 @@ from priorshift.estimation.embedding import Components, Embedding, WordPercentil
 from priorshift.estimation.models import INDISTINGUISHABLE, Fit
 from priorshift.estimation.neighbor_matching import NeighborMatching
 from priorshift.estimation.projections import is_still_rising, softsign, train_maps
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.errors import warn
 from priorshift.inputs.features import (
     FeatureReader,
@@ -23,7 +24,7 @@ from priorshift.inputs.features import (
 )
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_flag, check_integer
-from priorshift.inputs.sources import Audit, Source
+from priorshift.inputs.sources import Source
 from priorshift.inputs.tables import Columns
 from priorshift.inputs.texts import is_text
 from priorshift.methods.audit_base import AuditQuantifier

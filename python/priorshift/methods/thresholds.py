@@ -9,7 +9,7 @@ from priorshift._typing import Floats, Integers
 from priorshift.backend import parts
 from priorshift.backend.batch import Status
 from priorshift.estimation.models import Doubt, Fit
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 from priorshift.methods.audit_base import ScoreQuantifier
 from priorshift.methods.base import quantifier
 from priorshift.methods.counting import count_predictions

@@ -10,11 +10,11 @@ from priorshift._typing import Integers
 from priorshift.backend import learners
 from priorshift.estimation.models import Fit
 from priorshift.estimation.tree_adjustment import PerTreeAdjustment, TreeVotes
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.features import Matrix
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.parameters import check_choice, check_flag, check_integer, check_number
 from priorshift.inputs.scores import ScoreFormat, Scores
-from priorshift.inputs.sources import Audit
 from priorshift.inputs.tables import Columns
 from priorshift.methods.base import quantifier
 from priorshift.methods.counting import PACC, PCC

@@ -9,8 +9,8 @@ from sklearn.linear_model import Ridge
 from priorshift.backend import cpu
 from priorshift.estimation.auto import blend, candidates
 from priorshift.estimation.auto.sample import Sample
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit
 from tests.reference import items
 from tests.samples import labels_for, scores_for
 

@@ -12,7 +12,7 @@ from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation.auto.candidates import Candidate
 from priorshift.estimation.auto.sample import Sample, even_weights
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 Priors: TypeAlias = Sequence[tuple[float, float]]
 """The precisions of rival Gaussian priors: on the weights, and on the classes' offsets."""
@@ -66,6 +66,8 @@ class Blend(NamedTuple):
         )
         if n == 2:
             steps = _tabulated(steps, audit.values)
+        else:  # On a line, the densities barely differ from those of their folds.
+            audit = replace(audit, n_refits=audit.n_refits + 1)
         return replace(audit, steps=(*audit.steps, *steps, parts.Softmax()), values=self.held_out)
 
 

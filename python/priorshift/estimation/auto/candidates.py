@@ -15,7 +15,7 @@ from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation import kde
 from priorshift.estimation.auto.sample import Sample, even_weights
-from priorshift.inputs.sources import Audit
+from priorshift.inputs.audit import Audit
 
 # Scoring an item takes time in proportion to these.
 _MOST_DENSITY_POINTS, _MOST_CENTERS = 8192, 512

@@ -19,29 +19,29 @@ _BAG_SIZE = 250
 _SIMULATED_SHARES = 2000
 
 
-class Trial(NamedTuple):
+class BlendTrial(NamedTuple):
     name: str
     weight: float | None
     log_loss: float
     simulated_error: float
 
 
-class Report(NamedTuple):
+class BlendReport(NamedTuple):
     error: Error
     n_items: int
     n_bags: int
-    trials: tuple[Trial, ...]
+    trials: tuple[BlendTrial, ...]
 
     @staticmethod
-    def of(blend: Blend, sample: Sample, error: Error, random_state: int | None) -> "Report":
+    def of(blend: Blend, sample: Sample, error: Error, random_state: int | None) -> "BlendReport":
         n, codes = sample.audit.n_classes, sample.audit.labels.codes
         protocol = UPP(_BAG_SIZE, max(_SIMULATED_SHARES // n, 10), random_state=random_state)
         indices, truth = map(np.array, zip(*protocol.sample(codes), strict=True))
         offsets = np.arange(len(indices) + 1) * _BAG_SIZE
 
-        def trial(name: str, weight: float | None, fit: Blend, model: models.Model) -> Trial:
+        def trial(name: str, weight: float | None, fit: Blend, model: models.Model) -> BlendTrial:
             shares = models.solve(model, Bags(fit.held_out, offsets, indices.ravel())).shares
-            return Trial(name, weight, fit.log_loss, _mean_error(error, truth, shares))
+            return BlendTrial(name, weight, fit.log_loss, _mean_error(error, truth, shares))
 
         likeliest = parts.Likelihood((), n, None)
         trials = (
@@ -57,7 +57,7 @@ class Report(NamedTuple):
                 PosteriorShares((), n, error, len(codes)),
             ),
         )
-        return Report(error, len(codes), len(indices), trials)
+        return BlendReport(error, len(codes), len(indices), trials)
 
     def __str__(self) -> str:
         error = self.error.upper()

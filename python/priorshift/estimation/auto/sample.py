@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from priorshift._typing import Floats, Integers
 from priorshift.backend.parts import record
+from priorshift.inputs.audit import Audit
 from priorshift.inputs.labels import Labels
-from priorshift.inputs.sources import Audit
 
 # These bound the time and memory of a fit. Beyond them, more items gain little.
 _MOST_ITEMS, _MOST_VALUES, _LEAST_OF_EACH = 50_000, 1_000_000, 100

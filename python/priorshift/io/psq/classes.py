@@ -1,7 +1,8 @@
 """The classes that a file may name, and how their instances are taken apart and rebuilt.
 
-They are the records, named tuples, enums and estimators that the packages below define. A name in a
-file is only ever looked up among these: it never chooses what is imported.
+They are the records, named tuples, enums and estimators that the packages below define, unless
+their names begin with an underscore. A name in a file is only ever looked up among these: it never
+chooses what is imported.
 """
 
 import dataclasses
@@ -58,7 +59,7 @@ def _modules(names: Iterable[str]) -> Iterator[ModuleType]:
 def _holds_data(cls: type) -> bool:
     is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
     is_record = dataclasses.is_dataclass(cls) or issubclass(cls, Enum | BaseEstimator)
-    return (is_named_tuple or is_record) and not inspect.isabstract(cls)
+    return (is_named_tuple or is_record) and not inspect.isabstract(cls) and cls.__name__[0] != "_"
 
 
 @cache

@@ -227,7 +227,7 @@ class _Heat:
                 return dict.fromkeys(quantifiers, first._fit(X, labels))
             if not any(map(needs_folds, quantifiers.values())):
                 first.set_params(cv=None)
-            shared = first._read_audit(X, labels)
+            shared = first._read_audit(X, labels, probe=False)
             for number, candidate in quantifiers.items():
                 with self._attempt(None, number):
                     fits[number] = candidate._fit_audit(*shared)

@@ -17,7 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from priorshift._typing import Integers, Rows, Table
 from priorshift.inputs.audit import Audit, Refit
 from priorshift.inputs.errors import RowError, listing
-from priorshift.inputs.folds import Fold, probe_rows, split_folds, tested_rows
+from priorshift.inputs.folds import probe_rows, split_folds, tested_rows
 from priorshift.inputs.labels import Labels
 from priorshift.inputs.scores import Kind, ScoreFormat, Scores
 from priorshift.inputs.sources import ScoreSource, apply_classifier, naming_bad_features
@@ -72,9 +72,12 @@ def input_tags(classifier: Any) -> InputTags:
 
 
 def fit_scorer(
-    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None = None
+    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None = None, *, probe: bool = True
 ) -> tuple[ScoreSource, Audit]:
-    """The source of future scores, and the held-out ones: none if ``cv`` is None."""
+    """The source of future scores, and the held-out ones: none if ``cv`` is None.
+
+    Without ``probe``, the audit lacks its `Refit`, which only intervals need.
+    """
     classifier = scoring.classifier
     if isinstance(classifier, str) and classifier == "precomputed":
         classifier = Scores()
@@ -84,12 +87,12 @@ def fit_scorer(
     elif isinstance(classifier, FrozenEstimator):
         source = _source_of(classifier, scoring.output, X, labels)
     else:
-        return _train(scoring, X, labels, n_jobs)
+        return _train(scoring, X, labels, n_jobs, probe)
     return source, Audit.read(source, source.rows(X), labels)
 
 
 def _train(
-    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None
+    scoring: Scoring, X: Table, labels: Labels, n_jobs: int | None, probe: bool
 ) -> tuple[ScoreSource, Audit]:
     classifier = default_classifier() if scoring.classifier is None else scoring.classifier
     if isinstance(classifier, type) or not hasattr(classifier, "fit"):
@@ -100,14 +103,16 @@ def _train(
     if scoring.classifier is None:
         _check_suits_default(X)
     folds = split_folds(scoring.cv, X, labels, scoring.random_state)
-    probes = probe_rows(labels, folds, _N_PROBES)
+    probes = probe_rows(labels, folds, _N_PROBES) if probe else []
     with naming_bad_features(X):
         source, *outputs = Parallel(n_jobs=n_jobs)(
             [
                 delayed(_fit_all)(classifier, scoring.output, X, labels),
                 *(
-                    delayed(_fit_fold)(classifier, scoring.output, X, labels, fold, probe)
-                    for fold, probe in zip(folds, probes, strict=True)
+                    delayed(_fit_fold)(
+                        classifier, scoring.output, X, labels, train, test, *probes[k : k + 1]
+                    )
+                    for k, (train, test) in enumerate(folds)
                 ),
             ]
         )
@@ -122,12 +127,15 @@ def _train(
         except RowError as error:
             raise RowError(int(items[error.row]), error.problem) from None
 
-    held_out, before = map(np.concatenate, zip(*outputs, strict=True))
-    tested, probed = tested_rows(folds), np.concatenate(probes)
+    held_out, *before = map(np.concatenate, zip(*outputs, strict=True))
+    tested = tested_rows(folds)
     order = np.argsort(tested, kind="stable")
-    audit, after = read(held_out[order], tested[order]), source.rows(take_rows(X, probed))
-    refit = Refit(*(read(rows, probed).class_bags(rows) for rows in (before, after)))
-    return source, replace(audit, n_refits=1, refit=refit)
+    audit = replace(read(held_out[order], tested[order]), n_refits=1)
+    if not probe:
+        return source, audit
+    probed = np.concatenate(probes)
+    both = (*before, source.rows(take_rows(X, probed)))
+    return source, replace(audit, refit=Refit(*(read(r, probed).class_bags(r) for r in both)))
 
 
 def _check_suits_default(X: Table) -> None:
@@ -151,12 +159,11 @@ def _fit_all(classifier: Any, output: Output, X: Table, labels: Labels) -> Score
 
 
 def _fit_fold(
-    classifier: Any, output: Output, X: Table, labels: Labels, fold: Fold, probes: Integers
-) -> tuple[Rows, Rows]:
-    """The fold's model's rows for its held-out items, and for the probes."""
-    train, test = fold
+    classifier: Any, output: Output, X: Table, labels: Labels, train: Integers, *scored: Integers
+) -> list[Rows]:
+    """What a model trained on some items makes of each of the other selections."""
     source = _fit_all(classifier, output, take_rows(X, train), labels.take(train))
-    return source.rows(take_rows(X, test)), source.rows(take_rows(X, probes))
+    return [source.rows(take_rows(X, items)) for items in scored]
 
 
 def _source_of(fitted: Any, output: Output, X: Table, labels: Labels) -> ScoreSource:

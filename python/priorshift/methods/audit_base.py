@@ -131,11 +131,11 @@ class ScoreQuantifier(DeviceQuantifier):
     def _needs_held_out_scores(self) -> bool:
         return True
 
-    def _read_audit(self, X: Table, labels: Labels) -> tuple[Source, Audit]:
+    def _read_audit(self, X: Table, labels: Labels, *, probe: bool = True) -> tuple[Source, Audit]:
         scoring = self._scoring()
         if scoring.cv is None and not scoring.is_external and self._needs_held_out_scores():
             raise ValueError(
                 f"{type(self).__name__} needs held-out scores here, so cv cannot be None. Give a "
                 "number of folds, or wrap a trained classifier in FrozenEstimator."
             )
-        return fit_scorer(scoring, X, labels, self.n_jobs)
+        return fit_scorer(scoring, X, labels, self.n_jobs, probe=probe)

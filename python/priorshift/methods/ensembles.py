@@ -98,7 +98,7 @@ class Ensemble(CompositeQuantifier):
         else:
             base._read_labels(X, labels.classes[labels.codes])
             if (scoring := self._scoring_of(base)) and scoring.is_external:
-                source, audit = fit_scorer(scoring, X, labels)
+                source, audit = fit_scorer(scoring, X, labels, probe=False)
                 shared = CheckedScores(source, audit.steps)
                 base, X = _reading(base, audit), audit.values
         return relayed(shared, self._fit_copies(base, X, labels))

@@ -193,7 +193,7 @@ class QuaNet(NetworkQuantifier, _Classified):
         rest, held = hold_out(labels, 0.2, seed)
         scoring = Scoring(self.classifier, "scores", None, seed)
         if scoring.is_external:
-            scores, audit = fit_scorer(scoring, X, labels)
+            scores, audit = fit_scorer(scoring, X, labels, probe=False)
         else:
             own, rest = (rest[part] for part in hold_out(labels.take(rest), 0.5, seed))
             try:

@@ -70,6 +70,7 @@ def _sizes(bags: Bags) -> Floats:
 def _variances(mode: Floats, squares: Floats, sizes: Floats) -> Floats:
     """Of each share among the bag's items, by Laplace's method, one class against the rest."""
     total = sizes + mode.shape[1] * _IMAGINED
+    mode = np.maximum(mode, _IMAGINED / total)  # A tiny share may have been rounded to zero.
     information = sizes * squares + _IMAGINED / mode**2 - total
     of_population = (1 - mode) ** 2 / np.maximum(information, 1e-300)
     return np.maximum(of_population - mode * (1 - mode) / total, 0) * (total / sizes) ** 2

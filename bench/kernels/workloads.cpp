@@ -72,12 +72,12 @@ Prepared mixture_pass(int scale) {
   for (std::size_t i = 0; i < n_values; ++i) panels->data(0)[i] = 0.01f * (1 + i % 97);
   return {4.0 * n_values, [=](const Context& context) {
             const Vector p(kClasses, 1.0 / kClasses);
-            Vector sums(kClasses + 1);
+            Vector sums(2 * kClasses + 1);
             parallel_sum(panels->n_strips(), 7 * kStripRows, context, sums.data(), sums.size(),
                          [&](std::size_t first, std::size_t last, double* part) {
                            for (std::size_t s = first; s < last; ++s) {
                              const Strip<float> strip = panels->strip(s);
-                             kernels<MixtureKernels>().float32.add_ratios(
+                             kernels<MixtureKernels>().add_ratios_and_squares(
                                  strip, unit_weights(strip.n_rows), p.data(), part);
                            }
                          });

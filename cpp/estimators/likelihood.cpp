@@ -174,6 +174,7 @@ class BagLikelihood final : Objective {
     return true;
   }
 
+  bool has_cheap_hessian() const override { return kIsLarge && !exact_; }
   bool sharpen() override { return !std::exchange(exact_, true); }
 
   void measure_squares(const double* p, double* squares) {

@@ -9,6 +9,8 @@ namespace {
 
 static_assert(kPanelStride % kLanesOf<float> == 0 && kTileRows % kPanelStride == 0);
 
+constexpr int kLineFloats = 16, kColumnLines = kTileRows / kLineFloats;
+
 template <class P>
 constexpr P kShareScale = sizeof(P) == sizeof(float) ? RoughKernels::kShareScale : 1;
 
@@ -31,25 +33,29 @@ PRIORSHIFT_INLINE void for_panels(Strip<T> strip, Visit visit) {
 }
 
 // A large bag's float32 panels come from main memory, in an order that the hardware does not
-// foresee. So a kernel asks for the next panel a little at a time: half of a column as it mixes
-// that column, and half as it projects on it.
-template <class P, class T>
-PRIORSHIFT_INLINE void prefetch_next(Panel<T> panel, int j, int half) {
-  if constexpr (sizeof(T) < sizeof(P)) {
-    const T* start = panel.column(panel.n_classes + j) + half * kTileRows / 2;
+// foresee. So each stage of a kernel, as it finishes with a column, asks for some of the cache
+// lines of the next panel's.
+template <int kFirst, int kEnd>
+struct Lines {
+  template <class T>
+  static PRIORSHIFT_INLINE void prefetch(Panel<T> panel, int j) {
     PRIORSHIFT_UNROLL
-    for (int r = 0; r < kTileRows / 2; r += 64 / sizeof(T)) __builtin_prefetch(start + r, 0, 2);
+    for (int line = kFirst; line < kEnd; ++line) {
+      __builtin_prefetch(panel.column(panel.n_classes + j) + line * kLineFloats, 0, 2);
+    }
   }
-}
+};
+using NoLines = Lines<0, 0>;
 
 // Rows go up to twelve vectors at a time, so that independent sums hide the adder's latency.
-template <class P, class T, int kRows = (kLanesOf<P> < 8 ? 12 * kLanesOf<P> : kTileRows)>
+template <class Ahead = NoLines, class P, class T,
+          int kRows = (kLanesOf<P> < 8 ? 12 * kLanesOf<P> : kTileRows)>
 PRIORSHIFT_INLINE void mix_panel(Panel<T> panel, const P* p, P* u, int r = 0) {
   constexpr int kWidth = kLanesOf<P>, kVectors = kRows / kWidth;
   for (; r + kRows <= panel.n_rows; r += kRows) {
     Vec<P> sums[kVectors] = {};
     for (int j = 0; j < panel.n_classes; ++j) {
-      if (r == 0) prefetch_next<P>(panel, j, 0);
+      if (r == 0) Ahead::prefetch(panel, j);
       if (sizeof(P) == sizeof(double) && p[j] == 0) continue;
       PRIORSHIFT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
@@ -59,7 +65,7 @@ PRIORSHIFT_INLINE void mix_panel(Panel<T> panel, const P* p, P* u, int r = 0) {
     PRIORSHIFT_UNROLL
     for (int v = 0; v < kVectors; ++v) store(u + r + v * kWidth, sums[v]);
   }
-  if constexpr (kVectors > 1) mix_panel<P, T, kVectors / 2 * kWidth>(panel, p, u, r);
+  if constexpr (kVectors > 1) mix_panel<Ahead, P, T, kVectors / 2 * kWidth>(panel, p, u, r);
 }
 
 // Raising the tiniest entries keeps float32 products of two of them from turning subnormal.
@@ -70,7 +76,7 @@ PRIORSHIFT_INLINE V fit_to_multiply(V entry) {
 }
 
 // Adds the products of `factors` with the columns from j on, or their squares, kCols at a time.
-template <int kPower = 1, int kCols = 8, class P, class T>
+template <class Ahead = NoLines, int kPower = 1, int kCols = 8, class P, class T>
 PRIORSHIFT_INLINE void project_panel(Panel<T> panel, const P* factors, double* sums, int j = 0) {
   for (; j + kCols <= panel.n_classes; j += kCols) {
     Vec<P> totals[kCols] = {};
@@ -84,7 +90,7 @@ PRIORSHIFT_INLINE void project_panel(Panel<T> panel, const P* factors, double* s
     }
     PRIORSHIFT_UNROLL
     for (int c = 0; c < kCols; ++c) {
-      prefetch_next<P>(panel, j + c, 1);
+      Ahead::prefetch(panel, j + c);
       if constexpr (kCols < 4) {
         sums[j + c] += sum_of(totals[c]);
       } else if (c % 4 == 0) {
@@ -92,7 +98,7 @@ PRIORSHIFT_INLINE void project_panel(Panel<T> panel, const P* factors, double* s
       }
     }
   }
-  if constexpr (kCols > 1) project_panel<kPower, kCols / 2>(panel, factors, sums, j);
+  if constexpr (kCols > 1) project_panel<Ahead, kPower, kCols / 2>(panel, factors, sums, j);
 }
 
 // Overwrites a panel's rows of the (count, kStripRows) matrix B with those of A's active columns,
@@ -107,11 +113,14 @@ PRIORSHIFT_INLINE void scale_panel(Panel<T> panel, const P* factors, ActiveClass
   }
 }
 
-// Adds B'B to the lower triangle of `gram`, by register tiles of kSide x 4 dot products.
-template <class P>
-void add_products(P* scaled, int n, int n_rows, double* gram) {
+// Adds B'B to the lower triangle of `gram`, by register tiles of kSide x 4 dot products. Meanwhile
+// it asks for the strip after this one.
+template <class P, class T>
+void add_products(Strip<T> strip, P* scaled, int n, double* gram) {
   constexpr int kSide = kRegisters == 32 ? 4 : 3;
-  n_rows = round_up(n_rows, kPanelStride);
+  const int n_rows = round_up(strip.n_rows, kPanelStride);
+  const std::size_t size = std::size_t(strip.n_rows) * strip.n_classes;
+  const T *ahead = strip.values + size, *const ahead_end = ahead + size;
   const auto column = [=](int a) { return scaled + std::size_t(a) * kStripRows; };
   for (int a = n; a < n + 3; ++a) __builtin_memset(column(a), 0, n_rows * sizeof(P));
 
@@ -121,6 +130,7 @@ void add_products(P* scaled, int n, int n_rows, double* gram) {
     for (int b = 0; b < end; b += 4) {
       Vec<P> sums[kSide][4] = {};
       for (int r = 0; r < n_rows; r += kLanesOf<P>) {
+        if (ahead < ahead_end) __builtin_prefetch(ahead += 64 / sizeof(T), 0, 2);
         Vec<P> left[kSide];
         PRIORSHIFT_UNROLL
         for (int i = 0; i < kSide; ++i) left[i] = in_register(load(column(a + i) + r));
@@ -161,7 +171,7 @@ void add_gram(Strip<double> strip, const double* c, ActiveClasses active, double
     for (int r = 0; r < panel.n_rows; r += kLanes) store(factors + r, sqrt(load(c + first + r)));
     scale_panel(panel, factors, active, scaled + first);
   });
-  add_products(scaled, active.count, strip.n_rows, gram);
+  add_products(strip, scaled, active.count, gram);
 }
 
 template <class T>
@@ -185,11 +195,13 @@ PRIORSHIFT_INLINE Vec<P> load_weights(const double* weights) {
 
 template <class P, class T, bool kSquares = false>
 void add_ratios(Strip<T> strip, const double* weights, const P* p, double* sums) {
+  // Only a large bag's passes need squares.
+  constexpr int kThird = kSquares ? kColumnLines / 3 : 0;
   Doubles log_likelihood{};
   for_panels(strip, [&](Panel<T> panel, int first) PRIORSHIFT_LAMBDA {
     alignas(64) P u[kTileRows];
     alignas(64) [[maybe_unused]] float roots[kTileRows];
-    mix_panel(panel, p, u);
+    mix_panel<Lines<0, kThird>>(panel, p, u);
     for (int r = 0; r < panel.n_rows; r += kLanesOf<P>) {
       const Vec<P> mixture = load(u + r), weight = load_weights<P>(weights + first + r);
       if constexpr (sizeof(P) == sizeof(double)) log_likelihood += weight * log(mixture);
@@ -197,8 +209,9 @@ void add_ratios(Strip<T> strip, const double* weights, const P* p, double* sums)
       store(u + r, weight * inverse);
       if constexpr (kSquares) store_narrowed(roots + r, sqrt(weight) * inverse);
     }
-    project_panel(panel, u, sums);
-    if constexpr (kSquares) project_panel<2>(panel, roots, sums + strip.n_classes + 1);
+    project_panel<Lines<kThird, 2 * kThird>>(panel, u, sums);
+    if constexpr (kSquares)
+      project_panel<Lines<2 * kThird, 3 * kThird>, 2>(panel, roots, sums + strip.n_classes + 1);
   });
   sums[strip.n_classes] += sum_of(log_likelihood);
 }
@@ -215,7 +228,7 @@ void add_information(Strip<T> strip, const double* weights, const P* p, ActiveCl
     }
     scale_panel(panel, u, active, scaled + first);
   });
-  add_products(scaled, active.count, strip.n_rows, information);
+  add_products(strip, scaled, active.count, information);
 }
 
 template <class T>

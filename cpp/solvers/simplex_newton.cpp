@@ -137,7 +137,8 @@ Status SimplexNewton::minimize(Objective& objective, double* p, double tolerance
     const auto find_target = [&] {
       return program_.minimize(hessian_, gradient_.data(), p, candidates_, target_.data());
     };
-    const bool reused = hessian_is_close && candidates_ == hessian_classes_;
+    const bool reused =
+        hessian_is_close && !objective.has_cheap_hessian() && candidates_ == hessian_classes_;
     if (!reused) update_hessian(objective, p, false);
     bool found = find_target();
     if (program_.least_pivot() < kDelicate && objective.sharpen()) {

@@ -21,6 +21,8 @@ class Objective {
                        double* lower) = 0;
   // A loss may give rough, quick Hessians until this asks for exact ones. Returns whether it did.
   virtual bool sharpen() { return false; }
+  // Whether a Hessian costs little beside an evaluation, so that an old one is not worth using.
+  virtual bool has_cheap_hessian() const { return false; }
 
  protected:
   ~Objective() = default;

@@ -11,7 +11,8 @@ end=${1:-lowest}
 export VIRTUAL_ENV=$PWD/build/$end/venv
 
 uv venv --quiet --clear --python "${UV_PYTHON:-$(command -v python)}" "$VIRTUAL_ENV"
-"$VIRTUAL_ENV/bin/python" - <<'END' >"build/$end/build.in"
+export PATH=$VIRTUAL_ENV/bin:$PATH UV_PYTHON=$VIRTUAL_ENV/bin/python
+python - <<'END' >"build/$end/build.in"
 import tomllib
 with open("pyproject.toml", "rb") as file:
     print(*tomllib.load(file)["build-system"]["requires"], "cmake>=3.20", sep="\n")
@@ -21,7 +22,6 @@ uv pip compile --quiet --resolution "${end/lowest/lowest-direct}" --only-binary 
   --output-file "build/$end/pins.txt" --upgrade
 uv pip install -r "build/$end/pins.txt" hypothesis ninja pandas polars pytest
 
-export PATH=$VIRTUAL_ENV/bin:$PATH
 uv pip install --no-deps --no-build-isolation --no-cache -C "build-dir=build/$end/cmake" .
 priorshift demo
 options=(--ignore tests/backend/cuda --ignore tests/interface.py -k "not neural.md")

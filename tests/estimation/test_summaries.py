@@ -14,6 +14,7 @@ import priorshift as ps
 from priorshift.backend import cpu, parts
 from priorshift.backend.batch import Bags
 from priorshift.estimation import sketch
+from priorshift.estimation.summaries import add_summaries
 from priorshift.estimation.uncertainty import calibrated_likelihoods
 
 BINARY = ["CC", "PACC", "EMQ", "KDEyML", "KDEyCS", "KDEyHD", "HDy", "MS2", "SORD", "EDy"]
@@ -58,6 +59,15 @@ def test_a_rare_class_is_not_inflated_by_small_chunks(draw, method):
     merged = quantifier.estimate(sum(map(quantifier.summarize, chunks))).prevalence[0, 1]
     assert merged == pytest.approx(quantifier.predict(np.vstack(chunks))[1], abs=1e-5)
     assert quantifier.predict_bags(chunks)[:, 1].mean() > merged + 0.002
+
+
+@pytest.mark.parametrize("later", [[0, 1], [1, 1], [1, 2]], ids=["same", "fewer", "new"])
+def test_only_an_overwriting_sum_may_change_its_first_summary(later):
+    q = ps.PACC("precomputed").fit([0.1, 0.2, 0.8, 0.9] * 25, [0, 0, 1, 1] * 25)
+    first, second = q.summarize([0.3, 0.6], [0, 1]), q.summarize([0.7, 0.4], later)
+    whole = q.estimate([0.3, 0.6, 0.7, 0.4], [0, 1, *later])
+    assert_same(q.estimate(first + second), whole)
+    assert_same(q.estimate(add_summaries(first, second, overwrite=True)), whole)
 
 
 @pytest.mark.parametrize("shift", [None, 0.0, 0.5])

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, RepeatedKFold, StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 import priorshift as ps
@@ -33,6 +33,14 @@ def test_errors_are_measured_out_of_fold_and_the_classifier_is_then_refitted(cv,
     q = ps.PACC(GaussianNB(), cv=cv).fit(X, Y)
     assert_allclose(q.predict(BAG), ps.PACC("precomputed").fit(held_out, Y).predict(scores))
     assert_allclose(q.classifier_.predict_proba(BAG), scores)
+
+
+def test_an_item_that_is_tested_many_times_counts_once():
+    splits = list(RepeatedKFold(n_splits=3, n_repeats=4, random_state=0).split(X))
+    once, repeated = (
+        ps.PACC(GaussianNB(), cv=cv).fit(X, Y).estimate(BAG) for cv in (splits[:3], splits)
+    )
+    assert_allclose([repeated.low, repeated.high], [once.low, once.high])
 
 
 def test_a_hold_out_follows_its_seed():

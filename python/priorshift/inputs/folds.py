@@ -1,5 +1,6 @@
 """Splits of the labelled items into those that train and those that are held out."""
 
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -30,7 +31,7 @@ def split_folds(cv: Any, X: Table, labels: Labels, random_state: int | None) -> 
     else:
         splits = cv.split(X, labels.codes) if hasattr(cv, "split") else cv
         numbers = np.arange(len(labels.codes))  # A split may be masks, or count from the end.
-        folds = [(numbers[train], numbers[test]) for train, test in splits]
+        folds = _testing_each_once((numbers[train], numbers[test]) for train, test in splits)
 
     for rows, part in [
         *((train, "a training fold") for train, _ in folds),
@@ -55,6 +56,17 @@ def probe_rows(labels: Labels, folds: list[Fold], size: int) -> list[Integers]:
         train[_rank_in_class(labels.take(train), rng.permutation(len(train))) < each]
         for train, _ in folds
     ]
+
+
+def _testing_each_once(folds: Iterable[Fold]) -> list[Fold]:
+    """A second score of an item is no new evidence, and counting it would narrow the intervals."""
+    kept: list[Fold] = []
+    tested = np.zeros(0, np.int64)
+    for train, test in folds:
+        if len(fresh := np.setdiff1d(test, tested)):
+            kept.append((train, fresh))
+            tested = np.append(tested, fresh)
+    return kept
 
 
 def _stratified_folds(labels: Labels, n_folds: int) -> list[Fold]:

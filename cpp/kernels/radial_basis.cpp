@@ -15,6 +15,7 @@ constexpr float kFarthest = 60;
 
 void project(const double* matrix, const Tile& tile, double* scratch) {
   constexpr int kChains = 6;
+  static_assert(kTileRows % (kChains * kLanes) == 0);
   const int n = tile.n_cols;
   __builtin_memcpy(scratch, tile.values, sizeof(double) * n * kTileRows);
   for (int r = 0; r < tile.n_rows; r += kChains * kLanes) {

@@ -50,8 +50,9 @@ class Blend(NamedTuple):
             points.append(point)
             evidence.append(log_evidence)
         point = special.softmax(evidence) @ points[1:]
-        for k, candidate in enumerate(candidates):  # Each one kept costs time for every item.
-            point[k] *= point[k] * candidate.held_out.std() > _NEGLIGIBLE
+        for k, candidate in enumerate(candidates):
+            if point[k] * candidate.held_out.std() <= _NEGLIGIBLE:
+                point[k] = 0  # Each one kept costs time for every item.
         logs = loss.log_likelihoods(point)
         weights, offsets = np.split(point, [len(candidates)])
         return Blend(candidates, weights, offsets, np.exp(logs), loss.value(logs))
@@ -66,7 +67,7 @@ class Blend(NamedTuple):
         )
         if n == 2:
             steps = _tabulated(steps, audit.values)
-        else:  # On a line, the densities barely differ from those of their folds.
+        else:  # Only off a line do the densities differ much from those of their folds.
             audit = replace(audit, n_refits=audit.n_refits + 1)
         return replace(audit, steps=(*audit.steps, *steps, parts.Softmax()), values=self.held_out)
 

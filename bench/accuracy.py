@@ -49,7 +49,7 @@ class Views(NamedTuple):
 
 def entries(prior: np.ndarray, networks: bool) -> Iterator[Entry]:
     scores = ps.Scores(prior=prior)
-    for name in ON_SCORES.split():
+    for name in ["AutoQuantifier", *ON_SCORES.split()]:
         yield Entry(name, "scores", getattr(ps, name)(scores))
     for policy in POLICIES:
         yield Entry(f"Ensemble, {policy}", "scores", ps.Ensemble(ps.PACC(scores), policy=policy))

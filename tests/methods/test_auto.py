@@ -80,6 +80,16 @@ def test_an_even_audit_of_a_scorer_trained_on_rare_positives_is_not_misread(decl
     assert q.predict(skewed([19_000, 1000], 1)[0])[1] == pytest.approx(0.05, abs=0.015)
 
 
+def test_a_rare_class_with_few_labelled_items_is_measured_as_well_as_by_the_true_model():
+    errors = []
+    for seed in range(10):  # These scores are calibrated, so EMQ's model is right.
+        labelled, bag = audit([3000, 20], seed, 1.8), audit([19_940, 60], 100 + seed, 1.8)[0]
+        methods = ps.AutoQuantifier("precomputed"), ps.EMQ("precomputed")
+        errors.append([abs(q.fit(*labelled).predict(bag)[1] - 0.003) for q in methods])
+    ours, emqs = np.mean(errors, axis=0)
+    assert ours < 1.3 * emqs
+
+
 @pytest.mark.parametrize("n", [2, 4])
 def test_the_order_of_the_labelled_items_does_not_matter(n):
     (X, y), bag = audit([90] * n), audit([50] * n, seed=1)[0]

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-import numpy as np
+from scipy.stats import entropy
 
 from priorshift.backend import parts
 from priorshift.backend.batch import Status
@@ -88,6 +88,7 @@ class AutoQuantifier(ScoreQuantifier):
         blend = Blend.fit(candidates(sample, mix), sample, priors)
         likelihoods = blend.likelihoods(sample.audit)
         report = BlendReport.of(blend, sample, self.error, self.random_state)
-        doubt = _NO_BETTER_THAN_GUESSING if blend.log_loss > 0.999 * np.log(n) else None
+        guessing = entropy(sample.audit.labels.counts)
+        doubt = _NO_BETTER_THAN_GUESSING if blend.log_loss > 0.999 * guessing else None
         model = AutoModel(likelihoods.steps, n, self.error, len(sample.ranks), report)
         return Fit(model, doubt, lambda: likelihoods)

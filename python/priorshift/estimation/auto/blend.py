@@ -11,8 +11,9 @@ from scipy.interpolate import PchipInterpolator
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation.auto.candidates import Candidate
-from priorshift.estimation.auto.sample import Sample, even_weights
+from priorshift.estimation.auto.sample import Sample
 from priorshift.inputs.audit import Audit
+from priorshift.inputs.labels import Labels
 
 Priors: TypeAlias = Sequence[tuple[float, float]]
 """The precisions of rival Gaussian priors: on the weights, and on the classes' offsets."""
@@ -38,12 +39,12 @@ class Blend(NamedTuple):
     held_out: Floats
     """The sample's likelihoods."""
     log_loss: float
-    """Theirs, with every class counting equally."""
 
     @staticmethod
     def fit(candidates: Sequence[Candidate], sample: Sample, priors: Priors) -> "Blend":
         """Averages the fits under the priors, by their evidence."""
-        loss = _LogLoss(candidates, sample)
+        labels = sample.audit.labels
+        loss = _LogLoss(candidates, labels)
         points, evidence = [np.zeros_like(loss.usual)], []
         for precisions in priors:
             point, log_evidence = _minimize(loss, loss.ridge(*precisions), start=points[-1])
@@ -53,9 +54,10 @@ class Blend(NamedTuple):
         for k, candidate in enumerate(candidates):
             if point[k] * candidate.held_out.std() <= _NEGLIGIBLE:
                 point[k] = 0  # Each one kept costs time for every item.
-        logs = loss.log_likelihoods(point)
+        logs = loss.log_posteriors(point)
         weights, offsets = np.split(point, [len(candidates)])
-        return Blend(candidates, weights, offsets, np.exp(logs), loss.value(logs))
+        held_out = special.softmax(logs - np.log(labels.prevalence), axis=1)
+        return Blend(candidates, weights, offsets, held_out, loss.value(logs))
 
     def likelihoods(self, audit: Audit) -> Audit:
         """The sample's audit, with the steps that give likelihoods, and their held-out values."""
@@ -73,38 +75,43 @@ class Blend(NamedTuple):
 
 
 class _LogLoss:
-    """A convex function of a point that holds the weights, followed by the offsets."""
+    """A convex function of a point that holds the weights, followed by the offsets.
 
-    def __init__(self, candidates: Sequence[Candidate], sample: Sample) -> None:
+    Every item counts alike. Evening out the classes would waste what the many items of a common
+    class say about its tail, on which a rare class's share depends.
+    """
+
+    def __init__(self, candidates: Sequence[Candidate], labels: Labels) -> None:
+        self.n_items = len(labels.codes)
         self._terms = np.array([candidate.held_out for candidate in candidates])
-        self._weights = even_weights(sample.audit.labels)
-        self._labelled = (np.arange(len(self._weights)), sample.audit.labels.codes)
-        self._lengths = [len(candidates), sample.audit.n_classes]
-        self.effective_size = 1 / np.sum(self._weights**2)
+        self._labelled = (np.arange(self.n_items), labels.codes)
+        self._mix = labels.prevalence
+        self._lengths = [len(candidates), len(self._mix)]
         self.lowest = np.repeat([0, -np.inf], self._lengths)
-        self.usual = np.pad([each.usual_weight for each in candidates], (0, self._lengths[1]))
+        self.usual = np.pad([each.usual_weight for each in candidates], (0, len(self._mix)))
 
     def ridge(self, on_weights: float, on_offsets: float) -> Floats:
         """A prior's precisions, on the scale of the mean loss."""
-        return np.repeat([on_weights, on_offsets], self._lengths) / self.effective_size
+        return np.repeat([on_weights, on_offsets], self._lengths) / self.n_items
 
-    def log_likelihoods(self, point: Floats) -> Floats:
+    def log_posteriors(self, point: Floats) -> Floats:
         weights, offsets = np.split(point, [len(self._terms)])
-        return special.log_softmax(np.tensordot(weights, self._terms, 1) + offsets, axis=1)
+        logits = np.tensordot(weights, self._terms, 1) + (offsets + np.log(self._mix))
+        return special.log_softmax(logits, axis=1)
 
     def value(self, logs: Floats) -> float:
-        return float(-self._weights @ logs[self._labelled])
+        return float(-logs[self._labelled].mean())
 
     def derivatives(self, logs: Floats) -> tuple[Floats, Floats]:
         """The gradient and the Hessian."""
         p = np.exp(logs)
-        mass = p * self._weights[:, None]
+        mass = p / self.n_items
         terms = self._terms - np.einsum("eij,ij->ei", self._terms, p)[:, :, None]
         weighted = terms * mass
         mixed, totals = weighted.sum(axis=1), mass.sum(axis=0)
         among_terms = weighted.reshape(len(terms), -1) @ terms.reshape(len(terms), -1).T
         return (
-            np.append(-terms[:, *self._labelled] @ self._weights, totals - 1 / len(totals)),
+            np.append(-terms[:, *self._labelled].mean(axis=1), totals - self._mix),
             np.block([[among_terms, mixed], [mixed.T, np.diag(totals) - mass.T @ p]]),
         )
 
@@ -116,7 +123,7 @@ def _minimize(loss: _LogLoss, ridge: Floats, start: Floats) -> tuple[Floats, flo
     """
 
     def at(point: Floats) -> tuple[Floats, Floats, float]:
-        logs = loss.log_likelihoods(point := np.maximum(point, loss.lowest))
+        logs = loss.log_posteriors(point := np.maximum(point, loss.lowest))
         return point, logs, loss.value(logs) + ridge @ (point - loss.usual) ** 2 / 2
 
     point, logs, value = at(start)
@@ -133,7 +140,7 @@ def _minimize(loss: _LogLoss, ridge: Floats, start: Floats) -> tuple[Floats, flo
                 break
         if promise < 1e-10:
             break
-    return point, np.sum(np.log(np.sqrt(ridge) / np.diag(root))) - loss.effective_size * value
+    return point, np.sum(np.log(np.sqrt(ridge) / np.diag(root))) - loss.n_items * value
 
 
 def _tabulated(steps: parts.Steps, probabilities: Floats) -> parts.Steps:

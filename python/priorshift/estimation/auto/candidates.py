@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from priorshift._typing import Floats
 from priorshift.backend import cpu, parts
 from priorshift.estimation import kde
-from priorshift.estimation.auto.sample import Sample, even_weights
+from priorshift.estimation.auto.sample import Sample
 from priorshift.inputs.audit import Audit
 
 # Scoring an item takes time in proportion to these.
@@ -107,7 +107,8 @@ def _regression(sample: Sample, spread: Floats) -> Candidate:
     used = sample.first(_MOST_REGRESSED)
     labels = sample.audit.labels.take(np.flatnonzero(used))
     features, targets = kernels(points[used]) @ to_features, np.eye(n)[labels.codes] - 1 / n
-    slopes, left_out = _best_ridge(features, targets, even_weights(labels))
+    evenly = 1 / (n * labels.counts[labels.codes])
+    slopes, left_out = _best_ridge(features, targets, evenly)
     steps = (*space, parts.RadialBasis(centers, to_features @ slopes))
     held_out = cpu.transform(steps, sample.audit.values)
     held_out[used] = left_out

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from priorshift._typing import Floats, Integers
+from priorshift._typing import Integers
 from priorshift.backend.parts import record
 from priorshift.inputs.audit import Audit
-from priorshift.inputs.labels import Labels
 
 # These bound the time and memory of a fit. Beyond them, more items gain little.
 _MOST_ITEMS, _MOST_VALUES, _LEAST_OF_EACH = 50_000, 1_000_000, 100
@@ -42,11 +41,6 @@ class Sample:
         """Marks at most this many items, or else one of each class."""
         labels = self.audit.labels
         return self.ranks < _even_counts(labels.counts, size)[labels.codes]
-
-
-def even_weights(labels: Labels) -> Floats:
-    """One for each item. They sum to one, and every class has an equal part."""
-    return 1 / (len(labels.classes) * labels.counts[labels.codes])
 
 
 def _even_counts(counts: Integers, total: int) -> Integers:

@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--groups", type=int, default=10_000)
     parser.add_argument("--keys", choices=["text", "integer"], default="text")
     parser.add_argument("--dtype", choices=["float32", "float64"], default="float64")
-    parser.add_argument("--methods", nargs="+", default=["pacc", "emq", "kdeyml"])
+    parser.add_argument("--methods", nargs="+", default=["pacc", "auto", "emq", "kdeyml"])
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
 

@@ -35,6 +35,11 @@ def test_the_model_is_the_one_that_python_fits(run, audit, flags, cls, settings)
     np.testing.assert_allclose(ps.load("m.psq").predict(BAG), expected.predict(BAG), atol=1e-12)
 
 
+def test_a_model_whose_memory_grows_with_the_rows_says_so(run, audit):
+    assert "in memory" in run(f"{FIT} --score p --positive fraud --method sord").err
+    assert "in memory" not in run(f"{FIT} --score p --positive fraud").err
+
+
 def test_a_declared_prior_and_kind_reach_the_model(run, audit):
     run(f"{FIT} --score p --positive fraud --method emq --kind logit --prior ok=0.9,fraud=0.1")
     expected = ps.Scores("logit", positive="fraud", prior={"fraud": 0.1, "ok": 0.9})

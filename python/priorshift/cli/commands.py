@@ -93,6 +93,11 @@ def fit(
     if (doubt := quantifier._fitted.doubt) is not None:
         messages.warn(f"No estimate from this model will be ok: {doubt.reason}")
     messages.note(f"Fitted {chosen.name} on {labelled.describe()}, and wrote {output}.")
+    if quantifier._fitted.reporter.keeps_rows:
+        messages.note(
+            "This model holds every row's scores in memory while it estimates. For files too "
+            "large for that, use --method pacc."
+        )
 
 
 @app.command(epilog="Example: priorshift estimate m.psq data.csv --by site -o out.csv")

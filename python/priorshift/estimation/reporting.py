@@ -43,6 +43,11 @@ class Reporter:
         self._uncertainty = uncertainty
         self._pooled = None if uncertainty and uncertainty.needs_rows else as_pooled(model)
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether a summary grows with the number of items."""
+        return self._pooled is None
+
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self._classes, self._model, self._uncertainty)

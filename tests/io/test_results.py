@@ -42,3 +42,9 @@ def test_json_is_strict_and_keeps_types():
     rows = [{"day": "2026-03-01", "low": None, "n": 1}, {"day": "2026-03-01", "low": 0.5, "n": 2}]
     assert json.loads(written(table, ".json")) == rows
     assert list(map(json.loads, written(table, ".jsonl").splitlines())) == rows
+
+
+def test_a_duration_keeps_its_unit():
+    table = pa.table({"wait": pa.array([1500, None], pa.duration("ms")), "n": [1, 2]})
+    assert csv_rows(table)[1:] == [["1500ms", "1"], ["", "2"]]
+    assert [row["wait"] for row in json.loads(written(table, ".json"))] == ["1500ms", None]

@@ -26,7 +26,7 @@ def write_delimited(table: pa.Table, file: BinaryIO, delimiter: str = ",") -> No
 
 def _cells(column: pa.Array) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    cells = pc.fill_null(column.cast(pa.string()), "")
+    cells = pc.fill_null(_as_text(column), "")
     if pa.types.is_floating(column.type):
         return pc.if_else(pc.equal(cells, "nan"), "", cells)
     is_formula = pc.and_not(
@@ -59,7 +59,14 @@ def _json_values(column: pa.Array) -> list[Any]:
     if pa.types.is_floating(column.type):
         return [None if x is None or not math.isfinite(x) else x for x in column.to_pylist()]
     is_native = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
-    return (column if is_native else column.cast(pa.string())).to_pylist()
+    return (column if is_native else _as_text(column)).to_pylist()
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    text = column.cast(pa.string())
+    if pa.types.is_duration(column.type):  # Arrow gives the bare count.
+        return pc.binary_join_element_wise(text, column.type.unit, "")
+    return text
 
 
 WRITERS: dict[str, Callable[[pa.Table, BinaryIO], None]] = {

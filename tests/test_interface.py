@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 import typing
 
 import pytest
@@ -40,6 +41,14 @@ def test_each_name_has_an_example_that_can_be_pasted(name):
         DEFINITIONS[name] in (*interface.RESULTS, EXPORTS["priorshift.lequa.Task"])
     )
     assert not any(e.options.get(doctest.SKIP) for e in examples)
+
+
+@pytest.mark.parametrize(
+    "cls", [cls for cls in DEFINITIONS.values() if hasattr(cls, "predict_bags")]
+)
+def test_help_names_every_parameter_of_a_quantifier(cls):
+    shown = re.findall(r"\w+", f"{cls.__doc__} {cls.__init__.__doc__}")
+    assert set(inspect.signature(cls).parameters) <= set(shown)
 
 
 def test_whatever_a_call_returns_has_a_public_name():

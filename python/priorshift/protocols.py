@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from priorshift._typing import Floats, Integers
 from priorshift.inputs.errors import listing, show
 from priorshift.inputs.labels import Labels, encode_labels
-from priorshift.inputs.parameters import check_integer
+from priorshift.inputs.parameters import check_integer, check_seed
 
 
 class Draw(NamedTuple):
@@ -55,8 +55,7 @@ class BagProtocol(ABC):
         check_integer("bag_size", self.bag_size)
         if not isinstance(self.replace, bool | np.bool_):
             raise TypeError(f"replace must be True or False; got {show(self.replace)}.")
-        if self.random_state is not None:
-            check_integer("random_state", self.random_state, low=0)
+        check_seed(self.random_state)
 
     def sample(self, y: ArrayLike) -> Iterator[tuple[Integers, Floats]]:
         """Draw the bags. Unless ``random_state`` is None, every call gives the same ones.

@@ -376,6 +376,16 @@ def test_bad_labels_and_empty_bags_are_refused(name):
         q.predict_bags([bag, bag[:0]])
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in METHODS if hasattr(getattr(ps, name, None), "random_state")]
+)
+@pytest.mark.parametrize("seed", [-1, 0.5, "0"])
+def test_a_bad_seed_is_named(name, seed):
+    _, X, y, *_ = case_for(name)
+    with pytest.raises((TypeError, ValueError), match="random_state must be"):
+        build(name).set_params(random_state=seed).fit(X, y)
+
+
 @pytest.mark.parametrize("name", [k for k, method in METHODS.items() if method.binary])
 def test_a_binary_method_points_to_one_vs_all(name):
     _, X, y, *_ = case_for("PACC")

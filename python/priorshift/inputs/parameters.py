@@ -25,6 +25,10 @@ def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -
     return int(value)
 
 
+def check_seed(random_state: Any) -> int | None:
+    return None if random_state is None else check_integer("random_state", random_state, low=0)
+
+
 def check_number(
     name: str, value: Any, low: float = 0, high: float = math.inf, *, strict: bool = False
 ) -> float:

@@ -99,8 +99,6 @@ class ScoreQuantifier(DeviceQuantifier):
         How many classifier fits run at once.
     random_state : int, optional
         Seeds the hold-out split, and any sampling in the method.
-    device : str
-        Where bags are scored: ``"cpu"``, ``"cuda"``, or a numbered GPU such as ``"cuda:1"``.
 
     Attributes
     ----------

@@ -1,5 +1,7 @@
 """What every quantifier shares: fitting, and predicting one bag or many."""
 
+import inspect
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -24,17 +26,23 @@ from priorshift.inputs.errors import RowError, listing
 from priorshift.inputs.group_columns import require_same_order
 from priorshift.inputs.grouped import GroupedRows, grouped
 from priorshift.inputs.labels import Labels, encode_training_labels, require_one_for_each_row
-from priorshift.inputs.parameters import check_number
+from priorshift.inputs.parameters import check_number, check_seed
 from priorshift.inputs.tables import Columns, n_rows
 from priorshift.methods.fitted import Fitted
 
 _T = TypeVar("_T")
+_PARAMETERS = re.compile(r"^Parameters\n-+\n(.+?)(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 def quantifier(cls: type[_T]) -> type[_T]:
     """Writes the constructor that scikit-learn expects, from the class's annotated fields."""
-    return dataclass(eq=False, repr=False, kw_only=True)(cls)
+    cls = dataclass(eq=False, repr=False, kw_only=True)(cls)
+    # A field is documented on the class that declares it, where help() would not look.
+    docs = (inspect.cleandoc(base.__doc__ or "") for base in cls.__mro__[1:])
+    if inherited := [found[1] for found in map(_PARAMETERS.search, docs) if found]:
+        cls.__init__.__doc__ = "\n".join(["Parameters shared with other methods:\n", *inherited])
+    return cls
 
 
 class Quantifier(BaseEstimator, ABC):
@@ -74,6 +82,7 @@ class Quantifier(BaseEstimator, ABC):
             Integers, strings, booleans or a categorical.
         """
         devices.check(self._scoring_device)
+        check_seed(getattr(self, "random_state", None))
         X = devices.to_host(X)
         labels = self._read_labels(X, devices.to_host(y))
         self._state = self._fit(X, labels)

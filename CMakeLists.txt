@@ -68,6 +68,9 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE core)
+if(PRIORSHIFT_EMULATE_AVX512)  # Optimising the bindings is much of a build, and tests no kernel.
+  target_compile_options(_core PRIVATE -O0)
+endif()
 if(SKBUILD_SOABI)  # When cross-compiling, pybind11 would name the module for the host.
   set_target_properties(_core PROPERTIES SUFFIX ".${SKBUILD_SOABI}${CMAKE_SHARED_MODULE_SUFFIX}")
 endif()

@@ -13,7 +13,9 @@ import sys
 import warnings
 from hashlib import sha1
 from importlib import import_module
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
 from fuzz import HARNESSES
 
@@ -21,11 +23,23 @@ MOST_MEGABYTES = 2048
 MOST_SECONDS_AN_INPUT = 20
 
 
+def import_instrumented(name: str) -> ModuleType:
+    """The harness, with priorshift reporting the branches that it takes."""
+    import atheris
+
+    # Atheris claims to instrument what an editable install's loader loads, but does not.
+    sys.meta_path.insert(0, PathFinder)
+    with atheris.instrument_imports(include=["priorshift"]):
+        harness = import_module(f"fuzz.{name}")
+    if not isinstance(loader := sys.modules["priorshift"].__loader__, SourceFileLoader):
+        sys.exit(f"Atheris would get no coverage from priorshift, which {loader} loaded.")
+    return harness
+
+
 def fuzz(name: str, seconds: int, replay: Path | None) -> None:
     import atheris
 
-    with atheris.instrument_imports(include=["priorshift"]):
-        harness = import_module(f"fuzz.{name}")
+    harness = import_instrumented(name)
     (corpus := Path("build/fuzz", name, "corpus").absolute()).mkdir(parents=True, exist_ok=True)
     for seed in harness.seeds():
         (corpus / sha1(seed).hexdigest()).write_bytes(seed)

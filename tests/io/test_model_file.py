@@ -56,13 +56,13 @@ def rewrite(path, contents):
         archive.write(file, contents)
 
 
-def node_of(contents, name):
-    return next(node for node in contents.manifest["nodes"] if node.get("class") == name)
+def node_of(contents, name, which=0):
+    return [node for node in contents.manifest["nodes"] if node.get("class") == name][which]
 
 
-def change_array(contents, field, change):
+def change_array(contents, field, change, which=0):
     cls, field = field.split(".")
-    node = contents.manifest["nodes"][node_of(contents, cls)["fields"][field]["node"]]
+    node = contents.manifest["nodes"][node_of(contents, cls, which)["fields"][field]["node"]]
     store_array(contents, node, change(load_array(contents, node)))
 
 
@@ -351,6 +351,7 @@ def test_an_index_that_scipy_would_follow_blindly_is_refused(path, member):
         ("ReadMe2-words", "WordPercentiles.vectors", lambda old: old[:-1]),
         ("ReadMe2-words", "NeighborMatching.labelled", np.ravel),
         ("PWK", "WeightedNeighbors.vote_", lambda old: old.astype(str)),
+        ("PWK", "IntervalModel.drift", lambda old: old[0]),
         ("SVMQuantifier", "Hyperplane.weights", lambda old: old[1:]),
         ("QuaNet", "LstmPass.bias", lambda old: old[None, None]),
         ("EMQ-summary", "Chunk.counts", lambda old: old.astype(np.uint64)),
@@ -359,6 +360,15 @@ def test_an_index_that_scipy_would_follow_blindly_is_refused(path, member):
 def test_an_array_that_would_fail_in_use_is_refused_on_loading(path, name, field, change):
     contents = read(GOLDEN / f"v1/{name}.psq")
     change_array(contents, field, change)
+    rewrite(path, contents)
+    with pytest.raises(ValueError, match="is damaged or was altered"):
+        ps.load(path)
+
+
+@pytest.mark.parametrize("change", [lambda old: old[:1], lambda old: old[None]])
+def test_a_step_that_only_intervals_of_rows_take_is_tried_on_loading(path, change):
+    contents = read(GOLDEN / "v1/KDEyML-binary.psq")
+    change_array(contents, "Affine.shift", change, which=-1)
     rewrite(path, contents)
     with pytest.raises(ValueError, match="is damaged or was altered"):
         ps.load(path)

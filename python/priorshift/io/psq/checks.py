@@ -10,6 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from priorshift.estimation.intervals import IntervalModel
 from priorshift.estimation.patterns import PatternSource
 from priorshift.estimation.summaries import Summary
 from priorshift.inputs.scores import ScoreFormat
@@ -117,6 +118,12 @@ def _check_patterns(source: PatternSource) -> None:
         raise ValueError("its patterns name features that it does not have")
 
 
+def _check_intervals(intervals: IntervalModel) -> None:
+    """A drift of another shape may broadcast with some numbers of groups, the trial's included."""
+    if intervals.drift is not None and intervals.drift.shape != intervals.audit_sizes.shape * 2:
+        raise ValueError("its intervals do not have a drift for each pair of classes")
+
+
 def _check_summary(summary: Summary) -> None:
     sizes = summary._sizes
     count = min(len(sizes), 1) if summary._keys is None else len(summary._keys.table)
@@ -144,6 +151,7 @@ _CHECKS: dict[type, Callable[[Any], None]] = {
     ScoreFormat: _check_format,
     WeightedNeighbors: _check_voters,
     PatternSource: _check_patterns,
+    IntervalModel: _check_intervals,
     Summary: _check_summary,
     Fitted: try_out,
 }

@@ -29,10 +29,12 @@ def try_out(fitted: Fitted) -> None:
         # As two bags and as one, since a wrong shape may happen to broadcast with either.
         apart = fitted.solve(Bags(rows, np.arange(3))).shares
         with grouped(fitted.source, rows, None, None) as bag:
+            together = fitted.reporter.estimate_rows(bag, level=0.95).prevalence
             summary = fitted.reporter.summarize(bag)
-        together = fitted.reporter.estimate_summary(summary, level=0.95).prevalence
-    shares = np.vstack([apart, together])
-    if shares.shape != (3, len(fitted.classes)) or not np.isfinite(shares).all():
+        # Each of the two routes uses parts that the other does not.
+        summarized = fitted.reporter.estimate_summary(summary, level=0.95).prevalence
+    shares = np.vstack([apart, together, summarized])
+    if shares.shape != (4, len(fitted.classes)) or not np.isfinite(shares).all():
         raise ValueError("its model does not give one share for each class")
 
 
